@@ -1,0 +1,104 @@
+/** @file
+ * Backends and their devices.
+ *
+ * Unless it says so, no call in Sluice changes the current device, the capture mode or the vendor's last
+ * error for its caller, touches a device that it was not asked for, or uses a default stream.
+ * Every call here is thread-safe.
+ */
+#ifndef SLUICE_DEVICE_H
+#define SLUICE_DEVICE_H
+
+#include <sluice/status.h>
+
+SLUICE_BEGIN_DECLS
+
+typedef enum sluice_backend {
+    SLUICE_BACKEND_GPU, /**< CUDA, else HIP, else SLUICE_ERR_NO_DEVICE. */
+    SLUICE_BACKEND_CUDA,
+    SLUICE_BACKEND_HIP,
+    SLUICE_BACKEND_HOST, /**< Streams that threads of this process work through. */
+    SLUICE_BACKEND_AUTO  /**< A GPU where one is present, else the host. An unusable GPU is an error. */
+} sluice_backend;
+
+/** There is one for each device and process. It is never freed, and any thread may use it. */
+typedef struct sluice_device sluice_device;
+
+/** The calling thread's current device. */
+#define SLUICE_DEVICE_CURRENT (-1)
+/** The launcher's local rank (Open MPI, MPICH, MVAPICH, Slurm or torchrun), modulo the device count. */
+#define SLUICE_DEVICE_RANK (-2)
+
+/** What a device is and can do. A figure that the backend lacks is 0. The struct grows at its end. */
+typedef struct sluice_device_properties {
+    size_t struct_size;
+    char name[256];
+    char pci_address[16]; /**< "domain:bus:device.function"; empty on the host. */
+    uint64_t memory_bytes;
+    int compute_major, compute_minor;
+    int multiprocessors; /**< Compute units on AMD, processors on the host. */
+    int warp_size;
+    int max_threads_per_block, max_threads_per_multiprocessor;
+    int max_block_size[3], max_grid_size[3];
+    int shared_bytes_per_block, registers_per_block;
+    int constant_bytes, l2_cache_bytes;
+    int clock_khz, memory_clock_khz, memory_bus_bits;
+    int lowest_priority, highest_priority; /**< A smaller number runs sooner, and 0 is normal. */
+    int concurrent_kernels, managed_memory, integrated, ecc; /**< Each is 0 or 1. */
+    int compute_mode;                    /**< The vendor's number; 0 lets processes share the device. */
+    int driver_version, runtime_version; /**< In the vendor's own encoding. */
+} sluice_device_properties;
+
+/** The backend as options spell it, such as "cuda". Never NULL. */
+SLUICE_API const char *sluice_backend_name(sluice_backend backend);
+
+/** How many devices the backend sees: 0 on any error, whose reason is then the last error. */
+SLUICE_API int sluice_device_count(sluice_backend backend);
+
+/**
+ * Opens a device. The first call for a GPU starts the vendor's runtime there, which can take a second.
+ *
+ * @param index The vendor's index, SLUICE_DEVICE_CURRENT or SLUICE_DEVICE_RANK.
+ * @return SLUICE_ERR_NO_DEVICE if it is absent, out of range or not accessible; *device is then NULL.
+ */
+SLUICE_API sluice_status sluice_device_get(sluice_backend backend, int index, sluice_device **device);
+
+/**
+ * Asks the driver whether this process can use a device now, and leaves no vendor error behind.
+ *
+ * Like any use of a GPU, a probe that succeeds leaves a context on it.
+ *
+ * @return SLUICE_ERR_NO_DEVICE if, for example, another process holds it exclusively.
+ */
+SLUICE_API sluice_status sluice_device_probe(sluice_backend backend, int index);
+
+/** The vendor's own index, or -1 for NULL. */
+SLUICE_API int sluice_device_index(const sluice_device *device);
+
+/** SLUICE_BACKEND_CUDA, SLUICE_BACKEND_HIP or SLUICE_BACKEND_HOST; SLUICE_BACKEND_AUTO for NULL. */
+SLUICE_API sluice_backend sluice_device_backend(const sluice_device *device);
+
+/** @param struct_size `sizeof *properties` */
+SLUICE_API sluice_status sluice_device_get_properties(const sluice_device *device,
+                                                      sluice_device_properties *properties,
+                                                      size_t struct_size);
+
+/**
+ * Writes the properties for people to read, one a line.
+ *
+ * @return As snprintf: the length of the whole text, even if `capacity` cut it short; -1 on failure.
+ */
+SLUICE_API int sluice_device_describe(const sluice_device *device, char *text, size_t capacity);
+
+/** Makes the device current for the calling thread, as a launch on one of its streams needs. */
+SLUICE_API sluice_status sluice_device_make_current(sluice_device *device);
+
+/**
+ * Resets the device for the whole process, destroying what other libraries hold on it too.
+ *
+ * @return SLUICE_ERR_BUSY while a pool, stream, event or allocation of Sluice's lives there.
+ */
+SLUICE_API sluice_status sluice_device_reset(sluice_device *device);
+
+SLUICE_END_DECLS
+
+#endif

@@ -1,0 +1,52 @@
+/** @file
+ * Events: points in a stream that can be awaited and timed.
+ *
+ * Every call here is thread-safe, except that nothing may use an event while it is being destroyed.
+ */
+#ifndef SLUICE_EVENT_H
+#define SLUICE_EVENT_H
+
+#include <sluice/stream.h>
+
+SLUICE_BEGIN_DECLS
+
+typedef struct sluice_event sluice_event;
+
+/** A flag: the event notes when it was reached, which makes it a little slower. */
+#define SLUICE_EVENT_TIMING 1U
+
+/** @param flags 0 or SLUICE_EVENT_TIMING. */
+SLUICE_API sluice_status sluice_event_create(sluice_device *device, unsigned flags, sluice_event **event);
+
+/** Destroys an event, even a pending one; streams that wait for it still do. NULL is fine. */
+SLUICE_API sluice_status sluice_event_destroy(sluice_event *event);
+
+/** The event's native handle, or SLUICE_ERR_INVALID and a null one if it is not of `backend`. */
+SLUICE_API SLUICE_MUST_CHECK sluice_status sluice_event_native(const sluice_event *event,
+                                                               sluice_backend backend, void **native);
+
+/** Moves the event to the present end of `stream`, which must be on the event's device. */
+SLUICE_API sluice_status sluice_event_record(sluice_event *event, sluice_stream stream);
+
+/** SLUICE_OK if the event was reached or never recorded, else SLUICE_NOT_READY. */
+SLUICE_API sluice_status sluice_event_query(sluice_event *event);
+
+/** Waits for the event with the vendor's own wait, which may spin. */
+SLUICE_API sluice_status sluice_event_sync(sluice_event *event);
+
+/** Sleeps until the event is reached, or returns SLUICE_ERR_TIMEOUT. */
+SLUICE_API sluice_status sluice_event_sync_for(sluice_event *event, int64_t timeout_us);
+
+/**
+ * The time from one recorded timing event to another on the same device.
+ *
+ * @return SLUICE_NOT_READY until both have been reached.
+ */
+SLUICE_API sluice_status sluice_event_elapsed(sluice_event *start, sluice_event *end, double *microseconds);
+
+/** Makes later work on `stream` wait for the event's latest record. The host does not wait. */
+SLUICE_API sluice_status sluice_stream_wait_event(sluice_stream stream, sluice_event *event);
+
+SLUICE_END_DECLS
+
+#endif

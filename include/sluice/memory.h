@@ -1,0 +1,40 @@
+/** @file
+ * Plain allocations and asynchronous copies. Every call here is thread-safe.
+ */
+#ifndef SLUICE_MEMORY_H
+#define SLUICE_MEMORY_H
+
+#include <sluice/stream.h>
+
+SLUICE_BEGIN_DECLS
+
+/** On the host backend all three are ordinary memory. */
+typedef enum sluice_memory_kind {
+    SLUICE_MEMORY_DEVICE, /**< Only the device can touch it. */
+    SLUICE_MEMORY_PINNED, /**< Host memory that copies can use without making the host wait. */
+    SLUICE_MEMORY_MANAGED /**< The driver moves it to whichever side touches it. */
+} sluice_memory_kind;
+
+/** Allocates memory aligned to at least 256 bytes. Zero bytes give NULL and SLUICE_OK. */
+SLUICE_API sluice_status sluice_memory_alloc(sluice_device *device, sluice_memory_kind kind, size_t bytes,
+                                             void **memory);
+
+/**
+ * Frees an allocation that no queued work uses any more. NULL is fine.
+ *
+ * On a GPU this stalls every stream until running kernels end, so keep it away from traffic.
+ *
+ * @return SLUICE_ERR_INVALID if `memory` is not a live allocation of this device.
+ */
+SLUICE_API sluice_status sluice_memory_free(sluice_device *device, void *memory);
+
+/**
+ * Copies between any two kinds of memory, in stream order. The ranges must not overlap.
+ *
+ * With ordinary host memory on either side, a GPU driver may make the caller wait.
+ */
+SLUICE_API sluice_status sluice_stream_copy(sluice_stream stream, void *to, const void *from, size_t bytes);
+
+SLUICE_END_DECLS
+
+#endif

@@ -1,0 +1,115 @@
+/** @file
+ * How a pool is configured: from a struct, from text and from the environment.
+ *
+ * docs/options.md lists every option. The calls here are thread-safe on different structs.
+ */
+#ifndef SLUICE_OPTIONS_H
+#define SLUICE_OPTIONS_H
+
+#include <sluice/device.h>
+
+SLUICE_BEGIN_DECLS
+
+/** Lets the library choose `size`, `max_size` or `queues`. */
+#define SLUICE_AUTO (-1)
+
+typedef enum sluice_pool_kind {
+    SLUICE_POOL_RING, /**< Streams in a circle: shared, and an acquire never waits. */
+    SLUICE_POOL_LEASE /**< Each stream has one holder, and is idle when handed out. */
+} sluice_pool_kind;
+
+typedef enum sluice_rotation {
+    SLUICE_ROTATION_SHARED, /**< One cursor: any `size` successive acquires are distinct. */
+    SLUICE_ROTATION_THREAD  /**< A cursor for each thread: no shared write, but threads collide more. */
+} sluice_rotation;
+
+/** Who notices that the work on a released stream has ended. */
+typedef enum sluice_reclaim {
+    SLUICE_RECLAIM_REAPER,   /**< A thread of the pool's, helped by acquirers that find nothing ready. */
+    SLUICE_RECLAIM_CALLBACK, /**< A host function queued behind the work. */
+    SLUICE_RECLAIM_QUERY     /**< Acquirers alone; the pool has no thread. */
+} sluice_reclaim;
+
+/** What is kept free for urgent streams. */
+typedef enum sluice_isolation {
+    SLUICE_ISOLATION_NONE,
+    SLUICE_ISOLATION_QUEUE,  /**< Hardware queues. */
+    SLUICE_ISOLATION_COMPUTE /**< Hardware queues and multiprocessors. */
+} sluice_isolation;
+
+/** Where the callbacks of async.h run. */
+typedef enum sluice_delivery {
+    SLUICE_DELIVERY_THREAD, /**< On a thread of the pool's. */
+    SLUICE_DELIVERY_POLL    /**< Inside sluice_pool_dispatch(). */
+} sluice_delivery;
+
+/** Fill it with sluice_pool_options_init() first. The struct grows at its end. */
+typedef struct sluice_pool_options {
+    size_t struct_size;
+    sluice_backend backend;
+    int device; /**< An index, SLUICE_DEVICE_CURRENT or SLUICE_DEVICE_RANK. */
+    sluice_pool_kind kind;
+    int size;                /**< Normal streams at the start. */
+    int urgent_size;         /**< Urgent streams, a separate set with the device's highest priority. */
+    int max_size;            /**< The most normal streams that a lease pool grows to. */
+    int sync_default_stream; /**< Whether streams synchronise with the legacy default stream. */
+    sluice_rotation rotation;
+    sluice_reclaim reclaim;
+    int poll_us; /**< The pause between looks at busy streams while someone waits. */
+    sluice_isolation isolation;
+    int queues;          /**< The device's hardware queues, for isolation. */
+    int foreign_streams; /**< Busy streams outside any isolated pool, for isolation. */
+    int urgent_sms;      /**< Multiprocessors that SLUICE_ISOLATION_COMPUTE keeps. */
+    sluice_delivery delivery;
+    int verify;    /**< Whether a lease pool checks sluice_release_idle() against the driver. */
+    char name[32]; /**< A label for logs, metrics and profilers. */
+} sluice_pool_options;
+
+/** One option, described for people. The library owns it, and it grows at its end. */
+typedef struct sluice_option_help {
+    const char *key;
+    const char *values;
+    const char *default_value;
+    const char *meaning;
+} sluice_option_help;
+
+/** What `size=auto` starts from: the Meson option default_pool_size. */
+SLUICE_API int sluice_default_pool_size(void);
+
+/**
+ * Sets the built-in defaults. Always start here.
+ *
+ * @param struct_size `sizeof *options`
+ */
+SLUICE_API sluice_status sluice_pool_options_init(sluice_pool_options *options, size_t struct_size);
+
+/**
+ * Overrides the options that `text` names, as in "kind=lease, size=8". On failure nothing changes.
+ *
+ * Letter case, `-` for `_`, quotes and `#` comments are all accepted, and commas, semicolons, spaces or
+ * lines may separate the pairs. If a key comes twice the later value wins.
+ */
+SLUICE_API sluice_status sluice_pool_options_parse(sluice_pool_options *options, const char *text);
+
+/**
+ * Overrides the options that variables such as SLUICE_POOL_SIZE name. On failure nothing changes.
+ *
+ * An empty variable counts as unset, and an unknown one is logged as a warning.
+ *
+ * @param prefix NULL means "SLUICE_POOL_".
+ */
+SLUICE_API sluice_status sluice_pool_options_from_env(sluice_pool_options *options, const char *prefix);
+
+/**
+ * Writes the options as one line that sluice_pool_options_parse() reads back.
+ *
+ * @return As snprintf: the length of the whole text, even if `capacity` cut it short; -1 on failure.
+ */
+SLUICE_API int sluice_pool_options_format(const sluice_pool_options *options, char *text, size_t capacity);
+
+/** Describes the options one by one, from index 0. NULL after the last. */
+SLUICE_API const sluice_option_help *sluice_pool_option_help(size_t index);
+
+SLUICE_END_DECLS
+
+#endif

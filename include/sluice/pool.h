@@ -1,0 +1,150 @@
+/** @file
+ * Pools of streams, and leases on them.
+ *
+ * One handle and one set of calls serve both kinds of pool, so the kind is configuration. Every call here
+ * is thread-safe, except that no call on a pool may begin once sluice_pool_destroy() has. In the child
+ * of a fork(), a pool of the parent's answers SLUICE_ERR_FORKED.
+ */
+#ifndef SLUICE_POOL_H
+#define SLUICE_POOL_H
+
+#include <sluice/options.h>
+#include <sluice/stream.h>
+
+SLUICE_BEGIN_DECLS
+
+typedef struct sluice_pool sluice_pool;
+
+/** Each priority has its own streams and its own waiters. */
+typedef enum sluice_priority {
+    SLUICE_NORMAL,
+    SLUICE_URGENT
+} sluice_priority;
+
+/**
+ * The right to use one stream. The caller owns the struct, and any thread may give it back.
+ *
+ * Giving it back zeroes it, so doing that twice is SLUICE_ERR_INVALID. A lease pool also refuses a stale
+ * copy.
+ */
+typedef struct sluice_lease {
+    sluice_stream stream;
+    sluice_pool *pool;
+    uint64_t token; /**< Private. */
+} sluice_lease;
+
+/**
+ * Creates a pool and its first streams. On failure *pool is NULL.
+ *
+ * @param options NULL means the defaults, then the environment.
+ */
+SLUICE_API sluice_status sluice_pool_create(const sluice_pool_options *options, sluice_pool **pool);
+
+/** Gives waiting and later acquires SLUICE_ERR_CLOSED. Leases can still be given back. NULL is fine. */
+SLUICE_API void sluice_pool_close(sluice_pool *pool);
+
+/**
+ * Waits until no lease is out and all queued work has ended. Under traffic, close the pool first.
+ *
+ * A ring does not count its users, so there it waits for the work alone.
+ *
+ * @return SLUICE_ERR_TIMEOUT, with a message that says what is left.
+ */
+SLUICE_API sluice_status sluice_pool_drain(sluice_pool *pool, int64_t timeout_us);
+
+/**
+ * Closes the pool, waits for queued work and for woken waiters to leave, delivers what is owed, and
+ * frees it. NULL is fine, and so is a pool whose device was lost.
+ *
+ * @return SLUICE_ERR_BUSY, with the pool as it was: while a lease pool has leases out, while one of its
+ *         streams is being captured, or from its own callback. A ring does not count its users.
+ */
+SLUICE_API sluice_status sluice_pool_destroy(sluice_pool *pool);
+
+/**
+ * The options in force, with every "auto" resolved.
+ *
+ * @param struct_size `sizeof *options`
+ */
+SLUICE_API sluice_status sluice_pool_get_options(const sluice_pool *pool, sluice_pool_options *options,
+                                                 size_t struct_size);
+
+/** NULL for NULL. */
+SLUICE_API sluice_device *sluice_pool_device(const sluice_pool *pool);
+
+/** How many streams of that priority exist now; 0 for a bad argument. */
+SLUICE_API int sluice_pool_size(const sluice_pool *pool, sluice_priority priority);
+
+/**
+ * A stream by its index, which wraps.
+ *
+ * It takes no lease: on a lease pool it is for set-up, such as binding a handle.
+ */
+SLUICE_API SLUICE_MUST_CHECK sluice_status sluice_pool_stream(sluice_pool *pool, sluice_priority priority,
+                                                              size_t index, sluice_stream *stream);
+
+/**
+ * A ring's next stream, with nothing to give back. On failure *stream is zeroed.
+ *
+ * @return SLUICE_ERR_UNSUPPORTED on a lease pool.
+ */
+SLUICE_API SLUICE_MUST_CHECK sluice_status sluice_pool_next(sluice_pool *pool, sluice_priority priority,
+                                                            sluice_stream *stream);
+
+/**
+ * Takes a stream. On failure *lease is zeroed.
+ *
+ * A ring never waits, and its stream may be busy and shared, so it must not be captured into a graph.
+ * A lease pool gives an idle stream that is the caller's alone. If it has none it grows, and at
+ * `max_size` it waits: first come, first served.
+ *
+ * To wait while holding a lease can deadlock: use sluice_acquire_many() or sluice_fork().
+ *
+ * @return SLUICE_ERR_TIMEOUT, SLUICE_ERR_CLOSED, SLUICE_ERR_DEVICE_LOST, or why growth failed.
+ */
+SLUICE_API SLUICE_MUST_CHECK sluice_status sluice_acquire(sluice_pool *pool, sluice_priority priority,
+                                                          int64_t timeout_us, sluice_lease *lease);
+
+/**
+ * Takes `count` distinct streams, or none. Callers that want several cannot deadlock each other.
+ *
+ * @return As sluice_acquire(); SLUICE_ERR_INVALID for more than the pool can ever give.
+ */
+SLUICE_API SLUICE_MUST_CHECK sluice_status sluice_acquire_many(sluice_pool *pool, sluice_priority priority,
+                                                               int64_t timeout_us, int count,
+                                                               sluice_lease *leases);
+
+/**
+ * The stream's index within its priority, stable for the pool's life: a key for per-stream resources.
+ *
+ * @return -1 for a lease that was given back.
+ */
+SLUICE_API int sluice_lease_index(const sluice_lease *lease);
+
+/**
+ * Gives a lease back without waiting for its work.
+ *
+ * A lease pool hands the stream out again only after that work, and any capture on it, has ended.
+ *
+ * @return SLUICE_ERR_INVALID if the lease was already given back. In this call and the two below,
+ *         SLUICE_ERR_DEVICE_LOST still takes the lease; any other failure leaves it with the caller.
+ */
+SLUICE_API sluice_status sluice_release(sluice_lease *lease);
+
+/**
+ * Waits for the stream's work, as sluice_stream_sync() does, then gives the lease back.
+ *
+ * @return SLUICE_ERR_BUSY while the stream is being captured; the capture stays valid.
+ */
+SLUICE_API sluice_status sluice_finish(sluice_lease *lease);
+
+/**
+ * Gives a lease back when the caller knows that nothing is pending on it. This is the fastest way.
+ *
+ * @return With the option `verify`, SLUICE_ERR_BUSY if the driver disagrees.
+ */
+SLUICE_API sluice_status sluice_release_idle(sluice_lease *lease);
+
+SLUICE_END_DECLS
+
+#endif

@@ -1,0 +1,18 @@
+/** @file
+ * All of Sluice, except the typed handles of sluice/cuda.h and sluice/hip.h.
+ */
+#ifndef SLUICE_SLUICE_H
+#define SLUICE_SLUICE_H
+
+#include <sluice/device.h>
+#include <sluice/event.h>
+#include <sluice/log.h>
+#include <sluice/memory.h>
+#include <sluice/options.h>
+#include <sluice/pool.h>
+#include <sluice/stats.h>
+#include <sluice/status.h>
+#include <sluice/stream.h>
+#include <sluice/version.h>
+
+#endif

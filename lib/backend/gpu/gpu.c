@@ -1,0 +1,331 @@
+/* The GPU backend: one source, built once as the CUDA module and once as the HIP module. */
+#include "backend/gpu/platform.h"
+#include "config.h"
+
+#include <stdint.h>
+
+/* ---- Devices ---- */
+
+static sluice_status device_count(int *count)
+{
+    struct visit visit = visit_runtime();
+    *count = 0;
+    VISIT_CALL(&visit, GetDeviceCount, count);
+    if (!visit_ok(&visit) && platform_means_absent(visit.error))
+        VISIT_FAIL(&visit, SLUICE_ERR_NO_DEVICE, "no driver, or no device that it shows (%s)",
+                   GPU(GetErrorName)(visit.error));
+    else if (!visit_ok(&visit))
+        visit.status = SLUICE_ERR_RUNTIME;
+    else if (*count == 0)
+        VISIT_FAIL(&visit, SLUICE_ERR_NO_DEVICE, "the driver shows no device");
+    return visit_end(&visit);
+}
+
+static sluice_status device_current(int *device)
+{
+    struct visit visit = visit_runtime();
+    platform_current_device(&visit, device);
+    return visit_end(&visit);
+}
+
+/* Counting devices and reading attributes succeed on a device that another process holds exclusively.
+ * Only a call that needs a context finds out. */
+static sluice_status device_probe(int device)
+{
+    size_t free_bytes, total_bytes;
+    struct visit visit = visit_device(device);
+    VISIT_CALL(&visit, MemGetInfo, &free_bytes, &total_bytes);
+    return visit_end(&visit);
+}
+
+/* Attributes one by one, because the vendors' property structs change between versions. */
+static void read_attributes(struct visit *visit, int device, sluice_device_properties *out)
+{
+    const struct {
+        gpu_attribute attribute;
+        int *field;
+    } rows[] = {
+        {GPU_ATTRIBUTE(ComputeCapabilityMajor, ComputeCapabilityMajor), &out->compute_major},
+        {GPU_ATTRIBUTE(ComputeCapabilityMinor, ComputeCapabilityMinor), &out->compute_minor},
+        {GPU_ATTRIBUTE(MultiProcessorCount, MultiprocessorCount), &out->multiprocessors},
+        {GPU_ATTRIBUTE(WarpSize, WarpSize), &out->warp_size},
+        {GPU_ATTRIBUTE(MaxThreadsPerBlock, MaxThreadsPerBlock), &out->max_threads_per_block},
+        {GPU_ATTRIBUTE(MaxThreadsPerMultiProcessor, MaxThreadsPerMultiProcessor),
+         &out->max_threads_per_multiprocessor},
+        {GPU_ATTRIBUTE(MaxBlockDimX, MaxBlockDimX), &out->max_block_size[0]},
+        {GPU_ATTRIBUTE(MaxBlockDimY, MaxBlockDimY), &out->max_block_size[1]},
+        {GPU_ATTRIBUTE(MaxBlockDimZ, MaxBlockDimZ), &out->max_block_size[2]},
+        {GPU_ATTRIBUTE(MaxGridDimX, MaxGridDimX), &out->max_grid_size[0]},
+        {GPU_ATTRIBUTE(MaxGridDimY, MaxGridDimY), &out->max_grid_size[1]},
+        {GPU_ATTRIBUTE(MaxGridDimZ, MaxGridDimZ), &out->max_grid_size[2]},
+        {GPU_ATTRIBUTE(MaxSharedMemoryPerBlock, MaxSharedMemoryPerBlock), &out->shared_bytes_per_block},
+        {GPU_ATTRIBUTE(MaxRegistersPerBlock, MaxRegistersPerBlock), &out->registers_per_block},
+        {GPU_ATTRIBUTE(TotalConstantMemory, TotalConstantMemory), &out->constant_bytes},
+        {GPU_ATTRIBUTE(L2CacheSize, L2CacheSize), &out->l2_cache_bytes},
+        {GPU_ATTRIBUTE(ClockRate, ClockRate), &out->clock_khz},
+        {GPU_ATTRIBUTE(MemoryClockRate, MemoryClockRate), &out->memory_clock_khz},
+        {GPU_ATTRIBUTE(GlobalMemoryBusWidth, MemoryBusWidth), &out->memory_bus_bits},
+        {GPU_ATTRIBUTE(ConcurrentKernels, ConcurrentKernels), &out->concurrent_kernels},
+        {GPU_ATTRIBUTE(ManagedMemory, ManagedMemory), &out->managed_memory},
+        {GPU_ATTRIBUTE(Integrated, Integrated), &out->integrated},
+        {GPU_ATTRIBUTE(EccEnabled, EccEnabled), &out->ecc},
+        {GPU_ATTRIBUTE(ComputeMode, ComputeMode), &out->compute_mode},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows) && visit_ok(visit); i++) {
+        VISIT_CALL(visit, DeviceGetAttribute, rows[i].field, rows[i].attribute, device);
+        if (visit->error == GPU(ErrorInvalidValue)) {
+            /* This runtime does not know the attribute, which is no reason to refuse the device. */
+            *rows[i].field = 0;
+            visit_forgive(visit);
+        }
+    }
+}
+
+static sluice_status device_properties(int device, sluice_device_properties *out)
+{
+    size_t free_bytes, total_bytes = 0;
+    struct visit visit = visit_device(device);
+    platform_device_name(&visit, device, out->name, sizeof out->name);
+    VISIT_CALL(&visit, DeviceGetPCIBusId, out->pci_address, sizeof out->pci_address, device);
+    VISIT_CALL(&visit, MemGetInfo, &free_bytes, &total_bytes);
+    VISIT_CALL(&visit, DeviceGetStreamPriorityRange, &out->lowest_priority, &out->highest_priority);
+    VISIT_CALL(&visit, DriverGetVersion, &out->driver_version);
+    VISIT_CALL(&visit, RuntimeGetVersion, &out->runtime_version);
+    read_attributes(&visit, device, out);
+    out->memory_bytes = total_bytes;
+    return visit_end(&visit);
+}
+
+static sluice_status device_make_current(int device)
+{
+    struct visit visit = visit_runtime();
+    platform_bind(&visit, device);
+    if (visit_ok(&visit))
+        visit.binding.must_restore = false;
+    return visit_end(&visit);
+}
+
+static sluice_status device_reset(int device)
+{
+    /* No capture mode to restore afterwards: that call would create the context anew. */
+    struct visit visit = visit_runtime();
+    platform_bind(&visit, device);
+    VISIT_TRY(&visit, GPU_PREFIX "DeviceReset", GPU(DeviceReset)());
+    return visit_end(&visit);
+}
+
+/* ---- Streams ---- */
+
+static sluice_status stream_create(int device, struct stream_traits traits, void **stream)
+{
+    unsigned flags = traits.flags & SLUICE_STREAM_SYNC_DEFAULT ? GPU(StreamDefault) : GPU(StreamNonBlocking);
+    gpu_stream created = NULL;
+    struct visit visit = visit_device(device);
+    VISIT_CALL(&visit, StreamCreateWithPriority, &created, flags, traits.priority);
+    *stream = created;
+    return visit_end(&visit);
+}
+
+static sluice_status stream_destroy(int device, void *stream)
+{
+    struct visit visit = visit_device(device);
+    VISIT_CALL(&visit, StreamDestroy, stream);
+    return visit_end(&visit);
+}
+
+static sluice_status stream_validate(int device, void *stream)
+{
+    enum {
+        LAST_DEFAULT_HANDLE = 2
+    }; /* Both vendors: 0 is the null stream, 1 legacy, 2 per-thread. */
+    int owner = device;
+    struct visit visit = visit_device(device);
+    if ((uintptr_t)stream <= LAST_DEFAULT_HANDLE)
+        VISIT_FAIL(&visit, SLUICE_ERR_INVALID, "it is a default stream; create one of your own");
+    platform_stream_device(&visit, stream, &owner);
+    if (visit_ok(&visit) && owner != device)
+        VISIT_FAIL(&visit, SLUICE_ERR_INVALID, "it belongs to device %d", owner);
+    return visit_end(&visit);
+}
+
+static sluice_status stream_traits(int device, void *stream, struct stream_traits *traits)
+{
+    unsigned flags = 0;
+    struct visit visit = visit_device(device);
+    VISIT_CALL(&visit, StreamGetPriority, stream, &traits->priority);
+    VISIT_CALL(&visit, StreamGetFlags, stream, &flags);
+    traits->flags = flags & GPU(StreamNonBlocking) ? 0 : SLUICE_STREAM_SYNC_DEFAULT;
+    return visit_end(&visit);
+}
+
+static struct visit visit_uncaptured(int device, gpu_stream stream)
+{
+    gpu_capture_status capture = GPU(StreamCaptureStatusNone);
+    struct visit visit = visit_device(device);
+    VISIT_CALL(&visit, StreamIsCapturing, stream, &capture);
+    if (visit_ok(&visit) && capture != GPU(StreamCaptureStatusNone))
+        VISIT_FAIL(&visit, SLUICE_ERR_BUSY, "it is being captured into a graph; end the capture first");
+    return visit;
+}
+
+/* Some ROCm releases refuse a query while any other thread captures. That passes, like a busy stream. */
+static sluice_status end_query(struct visit *visit)
+{
+    if (visit->error == GPU(ErrorStreamCaptureUnsupported))
+        visit->status = SLUICE_NOT_READY;
+    return visit_end(visit);
+}
+
+static sluice_status stream_check_uncaptured(int device, void *stream)
+{
+    struct visit visit = visit_uncaptured(device, stream);
+    return visit_end(&visit);
+}
+
+static sluice_status stream_query(int device, void *stream)
+{
+    struct visit visit = visit_uncaptured(device, stream);
+    VISIT_CALL(&visit, StreamQuery, stream);
+    return end_query(&visit);
+}
+
+static sluice_status stream_sync(int device, void *stream)
+{
+    struct visit visit = visit_uncaptured(device, stream);
+    VISIT_CALL(&visit, StreamSynchronize, stream);
+    return visit_end(&visit);
+}
+
+static sluice_status stream_call(int device, void *stream, void (*fn)(void *), void *arg)
+{
+    struct visit visit = visit_uncaptured(device, stream);
+    platform_stream_call(&visit, stream, fn, arg);
+    return visit_end(&visit);
+}
+
+static sluice_status stream_wait(int device, void *stream, void *event)
+{
+    struct visit visit = visit_device(device);
+    VISIT_CALL(&visit, StreamWaitEvent, stream, event, 0);
+    return visit_end(&visit);
+}
+
+static sluice_status stream_copy(int device, void *stream, void *to, const void *from, size_t bytes)
+{
+    struct visit visit = visit_device(device);
+    VISIT_CALL(&visit, MemcpyAsync, to, from, bytes, GPU(MemcpyDefault), stream);
+    return visit_end(&visit);
+}
+
+/* ---- Events ---- */
+
+static sluice_status event_create(int device, unsigned flags, void **event)
+{
+    gpu_event created = NULL;
+    struct visit visit = visit_device(device);
+    VISIT_CALL(&visit, EventCreateWithFlags, &created,
+               flags & SLUICE_EVENT_TIMING ? GPU(EventDefault) : GPU(EventDisableTiming));
+    *event = created;
+    return visit_end(&visit);
+}
+
+static sluice_status event_destroy(int device, void *event)
+{
+    struct visit visit = visit_device(device);
+    VISIT_CALL(&visit, EventDestroy, event);
+    return visit_end(&visit);
+}
+
+static sluice_status event_record(int device, void *event, void *stream)
+{
+    struct visit visit = visit_device(device);
+    VISIT_CALL(&visit, EventRecord, event, stream);
+    return visit_end(&visit);
+}
+
+static sluice_status event_query(int device, void *event)
+{
+    struct visit visit = visit_device(device);
+    VISIT_CALL(&visit, EventQuery, event);
+    return end_query(&visit);
+}
+
+static sluice_status event_sync(int device, void *event)
+{
+    struct visit visit = visit_device(device);
+    VISIT_CALL(&visit, EventSynchronize, event);
+    return visit_end(&visit);
+}
+
+static sluice_status event_elapsed(int device, void *start, void *end, double *microseconds)
+{
+    float milliseconds = 0;
+    struct visit visit = visit_device(device);
+    VISIT_CALL(&visit, EventElapsedTime, &milliseconds, start, end);
+    *microseconds = 1e3 * milliseconds;
+    return visit_end(&visit);
+}
+
+/* ---- Memory ---- */
+
+static sluice_status memory_alloc(int device, sluice_memory_kind kind, size_t bytes, void **memory)
+{
+    struct visit visit = visit_device(device);
+    if (kind == SLUICE_MEMORY_PINNED)
+        VISIT_TRY(&visit, "allocating pinned memory", GPU_ALLOC_PINNED(memory, bytes));
+    else if (kind == SLUICE_MEMORY_MANAGED)
+        VISIT_CALL(&visit, MallocManaged, memory, bytes, GPU(MemAttachGlobal));
+    else
+        VISIT_CALL(&visit, Malloc, memory, bytes);
+    return visit_end(&visit);
+}
+
+static sluice_status memory_free(int device, sluice_memory_kind kind, void *memory)
+{
+    struct visit visit = visit_device(device);
+    if (kind == SLUICE_MEMORY_PINNED)
+        VISIT_TRY(&visit, "freeing pinned memory", GPU_FREE_PINNED(memory));
+    else
+        VISIT_CALL(&visit, Free, memory);
+    return visit_end(&visit);
+}
+
+/* ---- The module ---- */
+
+static const struct backend *start(const struct backend_services *services)
+{
+    static const struct backend table = {
+        .device_count = device_count,
+        .device_current = device_current,
+        .device_probe = device_probe,
+        .device_properties = device_properties,
+        .device_make_current = device_make_current,
+        .device_reset = device_reset,
+        .stream_create = stream_create,
+        .stream_destroy = stream_destroy,
+        .stream_validate = stream_validate,
+        .stream_traits = stream_traits,
+        .stream_check_uncaptured = stream_check_uncaptured,
+        .stream_query = stream_query,
+        .stream_sync = stream_sync,
+        .stream_call = stream_call,
+        .stream_wait = stream_wait,
+        .stream_copy = stream_copy,
+        .event_create = event_create,
+        .event_destroy = event_destroy,
+        .event_record = event_record,
+        .event_query = event_query,
+        .event_sync = event_sync,
+        .event_elapsed = event_elapsed,
+        .memory_alloc = memory_alloc,
+        .memory_free = memory_free,
+    };
+    gpu_services = services;
+    return &table;
+}
+
+SLUICE_API const struct backend_module sluice_backend_module = {
+    .version = CONFIG_VERSION,
+    .table_size = sizeof(struct backend),
+    .start = start,
+};

@@ -1,0 +1,69 @@
+# Finds the vendors' toolkits, and says how the one GPU source is built for each.
+
+not_found = dependency('', required: false)
+
+cuda_dir = get_option('with_cuda')
+nvcc = find_program(cuda_dir == '' ? ['nvcc', '/usr/local/cuda/bin/nvcc'] : cuda_dir / 'bin/nvcc',
+                    required: false)
+if cuda_dir == ''
+  cuda_dir = nvcc.found() ? fs.parent(fs.parent(nvcc.full_path())) : '/usr/local/cuda'
+endif
+
+# A distribution's own toolkit is in the compiler's default folders already.
+cuda_args = cuda_dir != '/usr' and fs.is_dir(cuda_dir / 'include') ? ['-isystem' + cuda_dir / 'include'] : []
+cuda_lib_dirs = cuda_dir == '/usr' ? [] : [cuda_dir / 'lib64', cuda_dir / 'lib']
+cuda = not_found
+if cc.has_header('cuda_runtime_api.h', args: cuda_args, required: get_option('cuda'))
+  cudart = cc.find_library('cudart_static', dirs: cuda_lib_dirs, static: true, required: get_option('cuda'))
+  if cudart.found()
+    cuda = declare_dependency(
+      compile_args: cuda_args,
+      dependencies: [cudart, threads, dl, cc.find_library('rt', required: false)],
+    )
+  endif
+endif
+
+hip_platform = get_option('hip_platform')
+hip = not_found
+if hip_platform != 'amd' and get_option('hip').allowed()
+  hip = dependency('hip-nvidia', method: 'pkg-config',
+                   required: hip_platform == 'nvidia' ? get_option('hip') : false)
+endif
+if hip.found()
+  hip_platform = 'nvidia'
+elif hip_platform != 'nvidia'
+  hip_platform = 'amd'
+  rocm_dir = get_option('with_rocm')
+  hip_args = ['-D__HIP_PLATFORM_AMD__']
+  hip_args += fs.is_dir(rocm_dir / 'include/hip') ? ['-isystem' + rocm_dir / 'include'] : []
+  if cc.has_header('hip/hip_runtime_api.h', args: hip_args, required: get_option('hip'))
+    amdhip = cc.find_library('amdhip64', dirs: rocm_dir / 'lib', required: get_option('hip'))
+    if amdhip.found()
+      hip = declare_dependency(compile_args: hip_args, dependencies: amdhip)
+    endif
+  endif
+endif
+
+gpu_sources = {
+  'nvidia': files('gpu.c', 'visit.c', 'nvidia.c', 'nvidia_driver.c'),
+  'amd': files('gpu.c', 'visit.c', 'amd.c'),
+}
+
+# The static runtime stays private to its module, apart from any copy that the program has.
+gpu_module_link_args = ['-Wl,--exclude-libs,ALL']
+
+# For the kernels of examples, tests and benchmarks. The PTX in them is compiled for whatever GPU is there.
+can_build_kernels = cuda.found() and nvcc.found() and add_languages('cpp', required: false, native: false)
+if can_build_kernels
+  kernels = generator(
+    nvcc,
+    output: '@BASENAME@.o',
+    depfile: '@BASENAME@.d',
+    arguments: [
+      '-std=c++17', '-O2', '-Xcompiler=-fPIC,-Wall,-Wextra', '-Wno-deprecated-gpu-targets',
+      get_option('werror') ? '-Werror=all-warnings' : '-Wreorder',
+      '-I' + meson.project_source_root() / 'include',
+      '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
+    ],
+  )
+endif

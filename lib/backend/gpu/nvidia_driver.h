@@ -1,0 +1,36 @@
+/* The few calls of NVIDIA's driver that its runtime has no equal for. They are looked up at first use, so
+ * that the module loads on a machine with no driver. */
+#ifndef SLUICE_BACKEND_GPU_NVIDIA_DRIVER_H
+#define SLUICE_BACKEND_GPU_NVIDIA_DRIVER_H
+
+#include "backend/gpu/visit.h"
+
+#include <cuda.h>
+
+#define DRIVER_FUNCTIONS(X)                                                                                  \
+    X(cuGetErrorName)                                                                                        \
+    X(cuCtxGetCurrent)                                                                                       \
+    X(cuCtxSetCurrent)                                                                                       \
+    X(cuCtxGetDevice)                                                                                        \
+    X(cuDeviceGetName)                                                                                       \
+    X(cuStreamGetCtx)
+
+struct nvidia_driver {
+#define DECLARE(name) __typeof__(name) *(name);
+    DRIVER_FUNCTIONS(DECLARE)
+#undef DECLARE
+};
+
+/* Each member is NULL if the driver is missing, or too old to have it. */
+const struct nvidia_driver *nvidia_driver(void);
+
+void driver_note(struct visit *visit, const char *call, CUresult result);
+bool driver_lacks(struct visit *visit, const char *call, bool found);
+
+/* As VISIT_CALL. */
+#define DRIVER_CALL(visit, name, ...)                                                                        \
+    (visit_ok(visit) && !driver_lacks(visit, #name, nvidia_driver()->name != NULL)                           \
+         ? driver_note(visit, #name, nvidia_driver()->name(__VA_ARGS__))                                     \
+         : (void)0)
+
+#endif

@@ -1,0 +1,80 @@
+#include "backend/gpu/visit.h"
+
+#include "backend/gpu/platform.h"
+
+_Atomic(const struct backend_services *) gpu_services;
+
+/* The errors after which a context stays broken. CUDA and HIP number them alike; most have no HIP name. */
+static bool is_sticky(int number)
+{
+    static const int sticky[] = {226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911};
+    for (size_t i = 0; i < COUNT_OF(sticky); i++)
+        if (number == sticky[i])
+            return true;
+    return false;
+}
+
+sluice_status visit_status_of(int error_number)
+{
+    switch (error_number) {
+    case GPU_OUT_OF_MEMORY:
+        return SLUICE_ERR_NO_MEMORY;
+    case GPU(ErrorNoDevice):
+    case GPU(ErrorInvalidDevice):
+        return SLUICE_ERR_NO_DEVICE;
+    case GPU(ErrorNotSupported):
+        return SLUICE_ERR_UNSUPPORTED;
+    default:
+        return is_sticky(error_number) ? SLUICE_ERR_DEVICE_LOST : SLUICE_ERR_RUNTIME;
+    }
+}
+
+void visit_note(struct visit *visit, const char *call, gpu_error error)
+{
+    visit->error = error;
+    if (error == GPU(ErrorNotReady))
+        visit->status = SLUICE_NOT_READY;
+    else if (error != GPU(Success))
+        VISIT_FAIL(visit, visit_status_of(GPU_ERROR_NUMBER(error)), "%s failed with %s (%d): %s", call,
+                   GPU(GetErrorName)(error), GPU_ERROR_NUMBER(error), GPU(GetErrorString)(error));
+}
+
+struct visit visit_runtime(void)
+{
+    return (struct visit){.last_error_was_clear = GPU(PeekAtLastError)() == GPU(Success)};
+}
+
+struct visit visit_device(int device)
+{
+    struct visit visit = visit_runtime();
+    /* The device comes first: on a fresh thread the exchange would create a context on device 0. */
+    platform_bind(&visit, device);
+    visit.capture_mode = GPU(StreamCaptureModeRelaxed);
+    VISIT_CALL(&visit, ThreadExchangeStreamCaptureMode, &visit.capture_mode);
+    visit.must_restore_capture_mode = visit_ok(&visit) && visit.capture_mode != GPU(StreamCaptureModeRelaxed);
+    return visit;
+}
+
+/* An error that the caller has yet to read stays; no runtime offers a way to put one back. */
+static void clear_own_error(const struct visit *visit)
+{
+    if (visit->error != GPU(Success) && visit->last_error_was_clear)
+        (void)GPU(GetLastError)();
+}
+
+void visit_forgive(struct visit *visit)
+{
+    clear_own_error(visit);
+    visit->status = SLUICE_OK;
+    visit->error = GPU(Success);
+}
+
+sluice_status visit_end(struct visit *visit)
+{
+    if (visit->must_restore_capture_mode)
+        (void)GPU(ThreadExchangeStreamCaptureMode)(&visit->capture_mode);
+    if (visit->binding.must_restore)
+        platform_restore(&visit->binding);
+    clear_own_error(visit);
+    return visit->status;
+}

@@ -1,0 +1,59 @@
+/* A visit is a run of vendor calls that leaves the calling thread as it was: its current device, its
+ * capture mode and its last error. After the first failure the remaining calls are skipped.
+ *
+ *     struct visit visit = visit_device(device);
+ *     VISIT_CALL(&visit, StreamQuery, stream);
+ *     return visit_end(&visit);
+ */
+#ifndef SLUICE_BACKEND_GPU_VISIT_H
+#define SLUICE_BACKEND_GPU_VISIT_H
+
+#include "backend/backend.h"
+#include "backend/gpu/vendor.h"
+
+/* What a thread had current. Its meaning is the platform's. */
+struct binding {
+    void *context;
+    int device;
+    bool must_restore;
+};
+
+struct visit {
+    sluice_status status;
+    gpu_error error;
+    bool last_error_was_clear;
+    bool must_restore_capture_mode;
+    gpu_capture_mode capture_mode;
+    struct binding binding;
+};
+
+extern _Atomic(const struct backend_services *) gpu_services;
+
+/* For calls that need no device. */
+struct visit visit_runtime(void);
+
+/* Makes the device current, in relaxed capture mode: in any other, a query or a wait would break a
+ * capture on an unrelated stream. */
+struct visit visit_device(int device);
+
+sluice_status visit_end(struct visit *visit);
+
+static inline bool visit_ok(const struct visit *visit)
+{
+    return visit->status == SLUICE_OK;
+}
+
+/* Lets the visit go on after a failure that does not matter. */
+void visit_forgive(struct visit *visit);
+
+/* Both runtimes and NVIDIA's driver give the errors that matter here the same numbers. */
+sluice_status visit_status_of(int error_number);
+
+/* Turns a vendor's result into the visit's status and a message. */
+void visit_note(struct visit *visit, const char *call, gpu_error error);
+
+#define VISIT_TRY(visit, what, expression) (visit_ok(visit) ? visit_note(visit, what, expression) : (void)0)
+#define VISIT_CALL(visit, name, ...) VISIT_TRY(visit, GPU_PREFIX #name, GPU(name)(__VA_ARGS__))
+#define VISIT_FAIL(visit, failure, ...) ((visit)->status = (failure), gpu_services->error_format(__VA_ARGS__))
+
+#endif

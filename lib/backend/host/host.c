@@ -1,0 +1,287 @@
+/* The host backend: one device, whose streams are queues that threads of this process work through. */
+#include "backend/backend.h"
+#include "backend/host/queue.h"
+#include "base/process.h"
+#include "status.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* As on a GPU. */
+enum {
+    MEMORY_ALIGNMENT = 256
+};
+
+/* A fork copies these two, but not the threads that serve them; hence the epochs. */
+struct host_stream {
+    struct link link;
+    struct queue *queue;
+    struct stream_traits traits;
+    unsigned epoch;
+};
+
+struct host_event {
+    struct marker *marker;
+    unsigned epoch;
+};
+
+static struct list live_streams;
+
+static sluice_status from_errno(int error)
+{
+    if (error == EDEADLK)
+        return FAIL(SLUICE_ERR_INVALID, "a function that runs on a stream cannot wait for that stream");
+    if (error == EAGAIN)
+        return FAIL(SLUICE_ERR_NO_MEMORY, "no thread could be started; raise the limit on threads");
+    return error ? FAIL(SLUICE_ERR_NO_MEMORY, "out of host memory") : SLUICE_OK;
+}
+
+static bool is_inherited(unsigned epoch)
+{
+    return epoch != process_epoch() &&
+           FAIL_WITH(true, "it belongs to the parent process; make a new one after fork()");
+}
+
+/* ---- The device ---- */
+
+static sluice_status device_count(int *count)
+{
+    *count = 1;
+    return SLUICE_OK;
+}
+
+static sluice_status device_current(int *device)
+{
+    *device = 0;
+    return SLUICE_OK;
+}
+
+/* The host is always usable and always current, and keeps no state that a reset could drop. */
+static sluice_status device_needs_nothing(int device)
+{
+    (void)device;
+    return SLUICE_OK;
+}
+
+static sluice_status device_properties(int device, sluice_device_properties *out)
+{
+    (void)device;
+    (void)snprintf(out->name, sizeof out->name, "host");
+    out->memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    out->multiprocessors = (int)sysconf(_SC_NPROCESSORS_ONLN);
+    out->concurrent_kernels = out->managed_memory = out->integrated = 1;
+    return SLUICE_OK;
+}
+
+/* ---- Streams ---- */
+
+static sluice_status stream_create(int device, struct stream_traits traits, void **native)
+{
+    (void)device;
+    struct host_stream *stream = malloc(sizeof *stream);
+    struct queue *queue = stream ? queue_create() : NULL;
+    if (!queue) {
+        free(stream);
+        return from_errno(ENOMEM);
+    }
+    *stream = (struct host_stream){.queue = queue, .traits = traits, .epoch = process_epoch()};
+    process_lock();
+    list_push_back(&live_streams, &stream->link);
+    process_unlock();
+    *native = stream;
+    return SLUICE_OK;
+}
+
+static sluice_status stream_destroy(int device, void *native)
+{
+    (void)device;
+    struct host_stream *stream = native;
+    if (is_inherited(stream->epoch))
+        return SLUICE_ERR_FORKED;
+    process_lock();
+    list_remove(&live_streams, &stream->link);
+    process_unlock();
+    queue_destroy(stream->queue);
+    free(stream);
+    return SLUICE_OK;
+}
+
+static sluice_status stream_validate(int device, void *native)
+{
+    (void)device;
+    bool live = false;
+    process_lock();
+    LIST_FOR_EACH (link, &live_streams)
+        live |= CONTAINER_OF(link, struct host_stream, link) == native;
+    process_unlock();
+    return live ? SLUICE_OK : FAIL(SLUICE_ERR_INVALID, "it is not a stream of the host backend");
+}
+
+static sluice_status stream_traits(int device, void *native, struct stream_traits *traits)
+{
+    (void)device;
+    *traits = ((struct host_stream *)native)->traits;
+    return SLUICE_OK;
+}
+
+static sluice_status stream_check_uncaptured(int device, void *native)
+{
+    (void)device;
+    return is_inherited(((struct host_stream *)native)->epoch) ? SLUICE_ERR_FORKED : SLUICE_OK;
+}
+
+static sluice_status stream_query(int device, void *native)
+{
+    (void)device;
+    struct host_stream *stream = native;
+    if (is_inherited(stream->epoch))
+        return SLUICE_ERR_FORKED;
+    return queue_is_idle(stream->queue) ? SLUICE_OK : SLUICE_NOT_READY;
+}
+
+static sluice_status stream_sync(int device, void *native)
+{
+    (void)device;
+    struct host_stream *stream = native;
+    return is_inherited(stream->epoch) ? SLUICE_ERR_FORKED : from_errno(queue_sync(stream->queue));
+}
+
+static sluice_status stream_call(int device, void *native, void (*fn)(void *), void *arg)
+{
+    (void)device;
+    struct host_stream *stream = native;
+    return is_inherited(stream->epoch) ? SLUICE_ERR_FORKED : from_errno(queue_call(stream->queue, fn, arg));
+}
+
+static sluice_status stream_wait(int device, void *native, void *native_event)
+{
+    (void)device;
+    struct host_stream *stream = native;
+    struct host_event *event = native_event;
+    if (is_inherited(stream->epoch) || is_inherited(event->epoch))
+        return SLUICE_ERR_FORKED;
+    return from_errno(queue_wait(stream->queue, event->marker));
+}
+
+static sluice_status stream_copy(int device, void *native, void *to, const void *from, size_t bytes)
+{
+    (void)device;
+    struct host_stream *stream = native;
+    return is_inherited(stream->epoch) ? SLUICE_ERR_FORKED
+                                       : from_errno(queue_copy(stream->queue, to, from, bytes));
+}
+
+/* ---- Events ---- */
+
+static sluice_status event_create(int device, unsigned flags, void **native)
+{
+    (void)device, (void)flags;
+    struct host_event *event = malloc(sizeof *event);
+    struct marker *marker = event ? marker_create() : NULL;
+    if (!marker) {
+        free(event);
+        return from_errno(ENOMEM);
+    }
+    *event = (struct host_event){marker, process_epoch()};
+    *native = event;
+    return SLUICE_OK;
+}
+
+static sluice_status event_destroy(int device, void *native)
+{
+    (void)device;
+    struct host_event *event = native;
+    if (is_inherited(event->epoch))
+        return SLUICE_ERR_FORKED;
+    marker_destroy(event->marker);
+    free(event);
+    return SLUICE_OK;
+}
+
+static sluice_status event_record(int device, void *native, void *native_stream)
+{
+    (void)device;
+    struct host_event *event = native;
+    struct host_stream *stream = native_stream;
+    if (is_inherited(event->epoch) || is_inherited(stream->epoch))
+        return SLUICE_ERR_FORKED;
+    return from_errno(marker_place(event->marker, stream->queue));
+}
+
+static sluice_status event_time(struct host_event *event, int64_t *when)
+{
+    if (is_inherited(event->epoch))
+        return SLUICE_ERR_FORKED;
+    return marker_is_reached(event->marker, when) ? SLUICE_OK : SLUICE_NOT_READY;
+}
+
+static sluice_status event_query(int device, void *native)
+{
+    (void)device;
+    return event_time(native, NULL);
+}
+
+static sluice_status event_sync(int device, void *native)
+{
+    (void)device;
+    struct host_event *event = native;
+    if (is_inherited(event->epoch))
+        return SLUICE_ERR_FORKED;
+    marker_sync(event->marker);
+    return SLUICE_OK;
+}
+
+static sluice_status event_elapsed(int device, void *start, void *end, double *microseconds)
+{
+    (void)device;
+    int64_t started = 0, ended = 0;
+    sluice_status status = event_time(start, &started);
+    if (status == SLUICE_OK)
+        status = event_time(end, &ended);
+    *microseconds = (double)(ended - started);
+    return status;
+}
+
+/* ---- Memory ---- */
+
+static sluice_status memory_alloc(int device, sluice_memory_kind kind, size_t bytes, void **memory)
+{
+    (void)device, (void)kind;
+    return from_errno(posix_memalign(memory, MEMORY_ALIGNMENT, bytes));
+}
+
+static sluice_status memory_free(int device, sluice_memory_kind kind, void *memory)
+{
+    (void)device, (void)kind;
+    free(memory);
+    return SLUICE_OK;
+}
+
+const struct backend host_backend = {
+    .device_count = device_count,
+    .device_current = device_current,
+    .device_probe = device_needs_nothing,
+    .device_properties = device_properties,
+    .device_make_current = device_needs_nothing,
+    .device_reset = device_needs_nothing,
+    .stream_create = stream_create,
+    .stream_destroy = stream_destroy,
+    .stream_validate = stream_validate,
+    .stream_traits = stream_traits,
+    .stream_check_uncaptured = stream_check_uncaptured,
+    .stream_query = stream_query,
+    .stream_sync = stream_sync,
+    .stream_call = stream_call,
+    .stream_wait = stream_wait,
+    .stream_copy = stream_copy,
+    .event_create = event_create,
+    .event_destroy = event_destroy,
+    .event_record = event_record,
+    .event_query = event_query,
+    .event_sync = event_sync,
+    .event_elapsed = event_elapsed,
+    .memory_alloc = memory_alloc,
+    .memory_free = memory_free,
+};

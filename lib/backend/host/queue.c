@@ -1,0 +1,296 @@
+#include "backend/host/queue.h"
+
+#include "base/clock.h"
+#include "base/list.h"
+#include "base/thread.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct task {
+    struct link link;
+    void (*fn)(void *);
+    void *arg;
+    bool is_note;
+};
+
+struct queue {
+    pthread_mutex_t lock;
+    pthread_cond_t has_work, has_advanced;
+    struct list tasks;
+    uint64_t queued, ended;
+    pthread_t worker;
+    bool has_worker;
+    bool must_stop, worker_must_free;
+};
+
+struct copy {
+    void *to;
+    const void *from;
+    size_t bytes;
+};
+
+/* One placing of a marker. Queues hold on to it, so it can outlive the marker. */
+struct point {
+    atomic_int references;
+    pthread_mutex_t lock;
+    pthread_cond_t was_reached;
+    bool reached;
+    int64_t when;
+};
+
+struct marker {
+    pthread_mutex_t lock;
+    struct point *point;
+};
+
+/* ---- Queues ---- */
+
+struct queue *queue_create(void)
+{
+    struct queue *queue = malloc(sizeof *queue);
+    if (queue)
+        *queue = (struct queue){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                .has_work = PTHREAD_COND_INITIALIZER,
+                                .has_advanced = PTHREAD_COND_INITIALIZER};
+    return queue;
+}
+
+static void queue_free(struct queue *queue)
+{
+    pthread_cond_destroy(&queue->has_advanced);
+    pthread_cond_destroy(&queue->has_work);
+    pthread_mutex_destroy(&queue->lock);
+    free(queue);
+}
+
+static void *work(void *arg)
+{
+    struct queue *queue = arg;
+    pthread_mutex_lock(&queue->lock);
+    while (queue->tasks.first || !queue->must_stop) {
+        struct link *link = list_pop_front(&queue->tasks);
+        if (!link) {
+            pthread_cond_wait(&queue->has_work, &queue->lock);
+            continue;
+        }
+        struct task *task = CONTAINER_OF(link, struct task, link);
+        if (!task->is_note)
+            pthread_mutex_unlock(&queue->lock);
+        task->fn(task->arg);
+        if (!task->is_note)
+            pthread_mutex_lock(&queue->lock);
+        free(task);
+        queue->ended++;
+        pthread_cond_broadcast(&queue->has_advanced);
+    }
+    bool must_free = queue->worker_must_free;
+    pthread_mutex_unlock(&queue->lock);
+    if (must_free)
+        queue_free(queue);
+    return NULL;
+}
+
+void queue_destroy(struct queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    bool busy = queue->ended != queue->queued;
+    queue->must_stop = true;
+    queue->worker_must_free = busy;
+    if (busy)
+        pthread_detach(queue->worker);
+    pthread_cond_signal(&queue->has_work);
+    pthread_mutex_unlock(&queue->lock);
+    if (busy)
+        return;
+
+    if (queue->has_worker)
+        pthread_join(queue->worker, NULL);
+    queue_free(queue);
+}
+
+static int push(struct queue *queue, struct task wanted)
+{
+    struct task *task = malloc(sizeof *task);
+    if (!task)
+        return ENOMEM;
+    *task = wanted;
+
+    pthread_mutex_lock(&queue->lock);
+    int error = queue->has_worker ? 0 : thread_start(&queue->worker, "sluice-stream", work, queue);
+    if (error) {
+        free(task);
+    } else {
+        queue->has_worker = true;
+        queue->queued++;
+        list_push_back(&queue->tasks, &task->link);
+        pthread_cond_signal(&queue->has_work);
+    }
+    pthread_mutex_unlock(&queue->lock);
+    return error;
+}
+
+int queue_call(struct queue *queue, void (*fn)(void *), void *arg)
+{
+    return push(queue, (struct task){.fn = fn, .arg = arg});
+}
+
+/* A note runs under the queue's lock, so whoever sees its effect also sees it ended. */
+static int queue_note(struct queue *queue, void (*fn)(void *), void *arg)
+{
+    if (!queue_is_idle(queue))
+        return push(queue, (struct task){.fn = fn, .arg = arg, .is_note = true});
+    fn(arg);
+    return 0;
+}
+
+static void run_copy(void *arg)
+{
+    struct copy *copy = arg;
+    memcpy(copy->to, copy->from, copy->bytes);
+    free(copy);
+}
+
+int queue_copy(struct queue *queue, void *to, const void *from, size_t bytes)
+{
+    struct copy *copy = malloc(sizeof *copy);
+    if (!copy)
+        return ENOMEM;
+    *copy = (struct copy){to, from, bytes};
+    int error = queue_call(queue, run_copy, copy);
+    if (error)
+        free(copy);
+    return error;
+}
+
+bool queue_is_idle(struct queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    bool idle = queue->ended == queue->queued;
+    pthread_mutex_unlock(&queue->lock);
+    return idle;
+}
+
+int queue_sync(struct queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    int error = queue->has_worker && pthread_equal(queue->worker, pthread_self()) ? EDEADLK : 0;
+    for (uint64_t target = queue->queued; !error && queue->ended < target;)
+        pthread_cond_wait(&queue->has_advanced, &queue->lock);
+    pthread_mutex_unlock(&queue->lock);
+    return error;
+}
+
+/* ---- Points ---- */
+
+static void point_release(struct point *point)
+{
+    if (!point || atomic_fetch_sub(&point->references, 1) > 1)
+        return;
+    pthread_cond_destroy(&point->was_reached);
+    pthread_mutex_destroy(&point->lock);
+    free(point);
+}
+
+/* This and point_await() each use up a reference. */
+static void point_reach(void *arg)
+{
+    struct point *point = arg;
+    pthread_mutex_lock(&point->lock);
+    point->reached = true;
+    point->when = clock_now();
+    pthread_cond_broadcast(&point->was_reached);
+    pthread_mutex_unlock(&point->lock);
+    point_release(point);
+}
+
+static void point_await(void *arg)
+{
+    struct point *point = arg;
+    pthread_mutex_lock(&point->lock);
+    while (!point->reached)
+        pthread_cond_wait(&point->was_reached, &point->lock);
+    pthread_mutex_unlock(&point->lock);
+    point_release(point);
+}
+
+/* ---- Markers ---- */
+
+struct marker *marker_create(void)
+{
+    struct marker *marker = malloc(sizeof *marker);
+    if (marker)
+        *marker = (struct marker){.lock = PTHREAD_MUTEX_INITIALIZER};
+    return marker;
+}
+
+void marker_destroy(struct marker *marker)
+{
+    point_release(marker->point);
+    pthread_mutex_destroy(&marker->lock);
+    free(marker);
+}
+
+/* A new reference, or NULL if the marker was never placed. */
+static struct point *marker_point(struct marker *marker)
+{
+    pthread_mutex_lock(&marker->lock);
+    struct point *point = marker->point;
+    if (point)
+        atomic_fetch_add(&point->references, 1);
+    pthread_mutex_unlock(&marker->lock);
+    return point;
+}
+
+int marker_place(struct marker *marker, struct queue *queue)
+{
+    struct point *point = malloc(sizeof *point);
+    if (!point)
+        return ENOMEM;
+    *point = (struct point){
+        .references = 2, .lock = PTHREAD_MUTEX_INITIALIZER, .was_reached = PTHREAD_COND_INITIALIZER};
+    int error = queue_note(queue, point_reach, point);
+    if (error) {
+        free(point);
+        return error;
+    }
+
+    pthread_mutex_lock(&marker->lock);
+    struct point *earlier = marker->point;
+    marker->point = point;
+    pthread_mutex_unlock(&marker->lock);
+    point_release(earlier);
+    return 0;
+}
+
+bool marker_is_reached(struct marker *marker, int64_t *when)
+{
+    struct point *point = marker_point(marker);
+    if (!point)
+        return true;
+    pthread_mutex_lock(&point->lock);
+    bool reached = point->reached;
+    if (when)
+        *when = point->when;
+    pthread_mutex_unlock(&point->lock);
+    point_release(point);
+    return reached;
+}
+
+void marker_sync(struct marker *marker)
+{
+    struct point *point = marker_point(marker);
+    if (point)
+        point_await(point);
+}
+
+int queue_wait(struct queue *queue, struct marker *marker)
+{
+    struct point *point = marker_point(marker);
+    int error = point ? queue_call(queue, point_await, point) : 0;
+    if (error)
+        point_release(point);
+    return error;
+}

@@ -1,0 +1,39 @@
+/* An ordered queue of calls that one thread works through, and marks that say how far it has come.
+ * Functions that return an int return 0 or an errno. */
+#ifndef SLUICE_BACKEND_HOST_QUEUE_H
+#define SLUICE_BACKEND_HOST_QUEUE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct queue;
+
+/* NULL if memory has run out. The thread starts with the first call. */
+struct queue *queue_create(void);
+
+/* Returns at once; calls already queued still run. */
+void queue_destroy(struct queue *queue);
+
+int queue_call(struct queue *queue, void (*fn)(void *), void *arg);
+int queue_copy(struct queue *queue, void *to, const void *from, size_t bytes);
+bool queue_is_idle(struct queue *queue);
+
+/* Waits for the calls queued so far. EDEADLK from one of the queue's own calls. */
+int queue_sync(struct queue *queue);
+
+/* A movable point in a queue. One that was never placed counts as reached. */
+struct marker;
+
+struct marker *marker_create(void);
+void marker_destroy(struct marker *marker);
+int marker_place(struct marker *marker, struct queue *queue);
+
+/* If it was reached, also says when, by clock_now(). `when` may be NULL. */
+bool marker_is_reached(struct marker *marker, int64_t *when);
+void marker_sync(struct marker *marker);
+
+/* Holds later calls until the marker's present point is reached, wherever it is moved meanwhile. */
+int queue_wait(struct queue *queue, struct marker *marker);
+
+#endif

@@ -1,0 +1,25 @@
+/* Hints to the compiler, and facts about the processor. */
+#ifndef SLUICE_BASE_COMPILER_H
+#define SLUICE_BASE_COMPILER_H
+
+#include <stddef.h>
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+/* Keeps a slow path out of its caller, so that the fast path needs no stack frame. */
+#define SLOW_PATH __attribute__((noinline))
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+
+/* One load, with no call. Such variables share a small reserve with every other library that a process
+ * loads late, so keep them few and tiny. */
+#define FAST_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+#define CACHE_LINE 64
+/* Processors fetch lines in pairs, so data that many threads write needs both to itself. */
+#define CACHE_LINE_PAIR 128
+
+#endif

@@ -1,0 +1,94 @@
+#include "base/process.h"
+
+#include "base/clock.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+/* A thread stuck in the driver must not hold up the exit for ever. */
+enum {
+    EXIT_PATIENCE_US = 1000000
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct list fork_watchers;
+static unsigned epoch;
+
+/* Sequentially consistent: each side writes its own variable, then reads the other's. */
+static atomic_bool exiting;
+static atomic_int background_threads;
+
+void process_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void process_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+unsigned process_epoch(void)
+{
+    return epoch;
+}
+
+static void start_child(void)
+{
+    epoch++;
+    atomic_store(&background_threads, 0);
+    LIST_FOR_EACH (link, &fork_watchers) {
+        struct fork_watcher *watcher = CONTAINER_OF(link, struct fork_watcher, link);
+        watcher->forked(watcher);
+    }
+    fork_watchers = (struct list){0};
+    process_unlock();
+}
+
+__attribute__((constructor)) static void register_fork_handlers(void)
+{
+    pthread_atfork(process_lock, process_unlock, start_child);
+}
+
+void process_watch_forks(struct fork_watcher *watcher)
+{
+    process_lock();
+    list_push_back(&fork_watchers, &watcher->link);
+    process_unlock();
+}
+
+void process_unwatch_forks(struct fork_watcher *watcher)
+{
+    process_lock();
+    list_remove(&fork_watchers, &watcher->link);
+    process_unlock();
+}
+
+static void stop_background_work(void)
+{
+    if (atomic_exchange(&exiting, true))
+        return;
+    struct backoff backoff = backoff_begin(EXIT_PATIENCE_US);
+    while (atomic_load(&background_threads) > 0 && backoff_pause(&backoff)) {
+    }
+}
+
+void process_guard_exit(void)
+{
+    (void)atexit(stop_background_work);
+}
+
+bool process_begin_background(void)
+{
+    atomic_fetch_add(&background_threads, 1);
+    if (!atomic_load(&exiting))
+        return true;
+    process_end_background();
+    return false;
+}
+
+void process_end_background(void)
+{
+    atomic_fetch_sub(&background_threads, 1);
+}

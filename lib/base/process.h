@@ -1,0 +1,34 @@
+/* Living in someone else's process: its forks and its exit. */
+#ifndef SLUICE_BASE_PROCESS_H
+#define SLUICE_BASE_PROCESS_H
+
+#include "base/list.h"
+
+#include <stdbool.h>
+
+/* Guards the library's rarely used globals. It is safe across fork(), and is taken before any pool lock. */
+void process_lock(void);
+void process_unlock(void);
+
+/* Differs between a parent and its child. An object notes it when made, to know later whose it is. */
+unsigned process_epoch(void);
+
+/* For objects whose fast path cannot afford to check the epoch. */
+struct fork_watcher {
+    struct link link;
+    /* Runs once in the child, which has one thread. The object's locks may be held for ever. */
+    void (*forked)(struct fork_watcher *watcher);
+};
+
+void process_watch_forks(struct fork_watcher *watcher);
+void process_unwatch_forks(struct fork_watcher *watcher);
+
+/* Call after starting a GPU runtime. Its exit handlers tear it down, and library threads must have left
+ * it by then; handlers run in reverse order, so ours has to be registered later. */
+void process_guard_exit(void);
+
+/* A library thread brackets its vendor calls with these. False means that the process is exiting. */
+bool process_begin_background(void);
+void process_end_background(void);
+
+#endif

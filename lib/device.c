@@ -1,0 +1,122 @@
+/* An open device: how calls reach it, its loss and its reset. */
+#include "device.h"
+
+#include "log.h"
+
+#include <stdio.h>
+
+int sluice_device_index(const sluice_device *device)
+{
+    return device ? device->index : -1;
+}
+
+sluice_backend sluice_device_backend(const sluice_device *device)
+{
+    return device ? device->which : SLUICE_BACKEND_AUTO;
+}
+
+sluice_status device_refusal(const sluice_device *device)
+{
+    if (device_is_inherited(device))
+        return FAIL(SLUICE_ERR_FORKED, "the parent process started the GPU runtime, which does not survive "
+                                       "fork(); fork before the first GPU call, or exec");
+    return FAIL(SLUICE_ERR_DEVICE_LOST, "the device is lost and the process must restart (%s)",
+                device->loss_cause);
+}
+
+sluice_status device_outcome(sluice_device *device, const char *action, sluice_status status)
+{
+    if (LIKELY(!status_is_error(status)))
+        return status;
+    if (status == SLUICE_ERR_DEVICE_LOST) {
+        device_mark_lost(device);
+        device_refusal(device);
+    }
+    return FAIL(status, "cannot %s on %s: %s", action, device->title, sluice_last_error());
+}
+
+void device_mark_lost(sluice_device *device)
+{
+    process_lock();
+    bool first = !atomic_load(&device->is_lost);
+    if (first) {
+        (void)snprintf(device->loss_cause, sizeof device->loss_cause, "%s", sluice_last_error());
+        atomic_store(&device->is_lost, true);
+        LIST_FOR_EACH (link, &device->loss_watchers) {
+            struct loss_watcher *watcher = CONTAINER_OF(link, struct loss_watcher, link);
+            watcher->lost(watcher);
+        }
+    }
+    process_unlock();
+    if (first)
+        log_write(SLUICE_LOG_ERROR, "%s is lost and the process must restart: %s", device->title,
+                  device->loss_cause);
+}
+
+void device_watch_loss(sluice_device *device, struct loss_watcher *watcher)
+{
+    process_lock();
+    list_push_back(&device->loss_watchers, &watcher->link);
+    if (atomic_load(&device->is_lost))
+        watcher->lost(watcher);
+    process_unlock();
+}
+
+void device_unwatch_loss(sluice_device *device, struct loss_watcher *watcher)
+{
+    process_lock();
+    list_remove(&device->loss_watchers, &watcher->link);
+    process_unlock();
+}
+
+sluice_status device_add_resident(sluice_device *device)
+{
+    process_lock();
+    bool resetting = device->is_resetting;
+    device->residents += !resetting;
+    process_unlock();
+    return resetting ? FAIL(SLUICE_ERR_BUSY, "%s is being reset: try again", device->title) : SLUICE_OK;
+}
+
+void device_remove_resident(sluice_device *device)
+{
+    process_lock();
+    device->residents--;
+    process_unlock();
+}
+
+sluice_status sluice_device_make_current(sluice_device *device)
+{
+    if (!device)
+        return FAIL_NULL(device);
+    return device_outcome(device, "start work",
+                          device_is_usable(device) ? device->backend->device_make_current(device->index)
+                                                   : device_refusal(device));
+}
+
+sluice_status sluice_device_reset(sluice_device *device)
+{
+    if (!device)
+        return FAIL_NULL(device);
+    if (!device_is_usable(device))
+        return device_outcome(device, "do a reset", device_refusal(device));
+
+    process_lock();
+    size_t residents = device->residents;
+    bool ours = residents == 0 && !device->is_resetting;
+    device->is_resetting |= ours;
+    process_unlock();
+    if (residents > 0)
+        return FAIL(SLUICE_ERR_BUSY,
+                    "cannot reset %s: Sluice still has %zu pools, streams, events or allocations there; "
+                    "destroy them first",
+                    device->title, residents);
+    if (!ours)
+        return FAIL(SLUICE_ERR_BUSY, "cannot reset %s: another thread is doing so", device->title);
+
+    sluice_status status = device->backend->device_reset(device->index);
+    process_lock();
+    device->is_resetting = false;
+    process_unlock();
+    return device_outcome(device, "do a reset", status);
+}

@@ -1,0 +1,76 @@
+#ifndef SLUICE_LIB_DEVICE_H
+#define SLUICE_LIB_DEVICE_H
+
+#include "backend/backend.h"
+#include "base/list.h"
+#include "base/process.h"
+#include "status.h"
+
+#include <stdatomic.h>
+
+struct loss_watcher {
+    struct link link;
+    /* Runs once, under the process lock, on the thread that noticed. */
+    void (*lost)(struct loss_watcher *watcher);
+};
+
+struct sluice_device {
+    const struct backend *backend;
+    sluice_backend which;
+    int index;
+    unsigned epoch;
+    char title[32]; /* "CUDA device 0" */
+    sluice_device_properties properties;
+
+    /* Set once. `loss_cause` is written before it. */
+    atomic_bool is_lost;
+    char loss_cause[ERROR_CAPACITY];
+
+    /* Under the process lock. */
+    struct link link;
+    struct list loss_watchers;
+    void *allocations;
+    size_t residents;
+    bool is_resetting;
+};
+
+/* Calls the backend, unless the device is lost or inherited. A failure reads "cannot <action> on CUDA
+ * device 0: <cause>", and a sticky one marks the device lost. Hold no lock. */
+#define DEVICE_CALL(device, action, function, ...)                                                           \
+    device_outcome(device, action,                                                                           \
+                   device_is_usable(device) ? (device)->backend->function((device)->index, __VA_ARGS__)      \
+                                            : device_refusal(device))
+
+/* As DEVICE_CALL, for giving something up: the handles of a lost device still hold host memory. */
+#define DEVICE_DISPOSE(device, action, function, ...)                                                        \
+    device_outcome(device, action,                                                                           \
+                   device_is_inherited(device) ? device_refusal(device)                                      \
+                                               : (device)->backend->function((device)->index, __VA_ARGS__))
+
+/* No GPU runtime survives a fork. The host backend does, and checks each of its streams instead. */
+static inline bool device_is_inherited(const sluice_device *device)
+{
+    return device->which != SLUICE_BACKEND_HOST && device->epoch != process_epoch();
+}
+
+static inline bool device_is_usable(const sluice_device *device)
+{
+    return !atomic_load(&device->is_lost) && !device_is_inherited(device);
+}
+
+/* Why the device is not usable. */
+sluice_status device_refusal(const sluice_device *device);
+sluice_status device_outcome(sluice_device *device, const char *action, sluice_status status);
+
+/* The cause is the last error. Only the first call counts. */
+void device_mark_lost(sluice_device *device);
+
+/* A watcher added after the loss is told at once. */
+void device_watch_loss(sluice_device *device, struct loss_watcher *watcher);
+void device_unwatch_loss(sluice_device *device, struct loss_watcher *watcher);
+
+/* Counts something that a reset would destroy. */
+sluice_status device_add_resident(sluice_device *device);
+void device_remove_resident(sluice_device *device);
+
+#endif

@@ -1,0 +1,132 @@
+#include "stream.h"
+
+#include <stdlib.h>
+
+struct sluice_event {
+    void *native;
+    sluice_device *device;
+    unsigned flags;
+    atomic_bool was_recorded;
+};
+
+sluice_status sluice_event_create(sluice_device *device, unsigned flags, sluice_event **event)
+{
+    if (!event)
+        return FAIL_NULL(event);
+    *event = NULL;
+    if (!device)
+        return FAIL_NULL(device);
+    if (flags & ~SLUICE_EVENT_TIMING)
+        return FAIL(SLUICE_ERR_INVALID, "%#x has unknown event flags: give 0 or SLUICE_EVENT_TIMING", flags);
+    sluice_event *created = malloc(sizeof *created);
+    if (!created)
+        return FAIL(SLUICE_ERR_NO_MEMORY, "cannot create an event: out of host memory");
+    *created = (sluice_event){.device = device, .flags = flags};
+
+    sluice_status status = device_add_resident(device);
+    if (status == SLUICE_OK) {
+        status = DEVICE_CALL(device, "create an event", event_create, flags, &created->native);
+        if (status != SLUICE_OK)
+            device_remove_resident(device);
+    }
+    if (status == SLUICE_OK)
+        *event = created;
+    else
+        free(created);
+    return status;
+}
+
+sluice_status sluice_event_destroy(sluice_event *event)
+{
+    if (!event)
+        return SLUICE_OK;
+    sluice_status status = DEVICE_DISPOSE(event->device, "destroy an event", event_destroy, event->native);
+    if (status != SLUICE_ERR_FORKED) {
+        device_remove_resident(event->device);
+        free(event);
+    }
+    return status;
+}
+
+sluice_status sluice_event_native(const sluice_event *event, sluice_backend backend, void **native)
+{
+    if (!native)
+        return FAIL_NULL(native);
+    *native = NULL;
+    if (!event)
+        return FAIL_NULL(event);
+    if (event->device->which != backend)
+        return FAIL(SLUICE_ERR_INVALID, "the event is on %s, so it has no %s handle", event->device->title,
+                    sluice_backend_name(backend));
+    *native = event->native;
+    return SLUICE_OK;
+}
+
+sluice_status sluice_event_record(sluice_event *event, sluice_stream stream)
+{
+    if (!event)
+        return FAIL_NULL(event);
+    if (stream_is_empty(stream))
+        return FAIL_EMPTY(stream);
+    if (stream.device != event->device)
+        return FAIL(SLUICE_ERR_INVALID, "an event of %s cannot be recorded on a stream of %s",
+                    event->device->title, stream.device->title);
+    sluice_status status =
+        DEVICE_CALL(event->device, "record an event", event_record, event->native, stream.native);
+    if (status == SLUICE_OK)
+        atomic_store(&event->was_recorded, true);
+    return status;
+}
+
+sluice_status sluice_event_query(sluice_event *event)
+{
+    return event ? DEVICE_CALL(event->device, "query an event", event_query, event->native)
+                 : FAIL_NULL(event);
+}
+
+sluice_status sluice_event_sync(sluice_event *event)
+{
+    return event ? DEVICE_CALL(event->device, "wait for an event", event_sync, event->native)
+                 : FAIL_NULL(event);
+}
+
+sluice_status sluice_event_sync_for(sluice_event *event, int64_t timeout_us)
+{
+    return event ? stream_await_event(event->device, event->native, timeout_us) : FAIL_NULL(event);
+}
+
+sluice_status sluice_event_elapsed(sluice_event *start, sluice_event *end, double *microseconds)
+{
+    if (!start)
+        return FAIL_NULL(start);
+    if (!end)
+        return FAIL_NULL(end);
+    if (!microseconds)
+        return FAIL_NULL(microseconds);
+    if (start->device != end->device)
+        return FAIL(SLUICE_ERR_INVALID, "cannot time from %s to %s: use events of one device",
+                    start->device->title, end->device->title);
+    if (!(start->flags & end->flags & SLUICE_EVENT_TIMING))
+        return FAIL(SLUICE_ERR_INVALID, "cannot time these events: create both with SLUICE_EVENT_TIMING");
+    if (!atomic_load(&start->was_recorded) || !atomic_load(&end->was_recorded))
+        return FAIL(SLUICE_ERR_INVALID, "cannot time these events: record both first");
+
+    double elapsed = 0;
+    sluice_status status =
+        DEVICE_CALL(start->device, "time two events", event_elapsed, start->native, end->native, &elapsed);
+    if (status == SLUICE_OK)
+        *microseconds = elapsed;
+    return status;
+}
+
+sluice_status sluice_stream_wait_event(sluice_stream stream, sluice_event *event)
+{
+    if (stream_is_empty(stream))
+        return FAIL_EMPTY(stream);
+    if (!event)
+        return FAIL_NULL(event);
+    sluice_status status = stream_check_reach(stream.device, event->device);
+    if (status != SLUICE_OK)
+        return status;
+    return DEVICE_CALL(stream.device, "make a stream wait", stream_wait, stream.native, event->native);
+}

@@ -1,0 +1,13 @@
+#ifndef SLUICE_LIB_LOG_H
+#define SLUICE_LIB_LOG_H
+
+#include "base/compiler.h"
+
+#include <sluice/log.h>
+
+#define LOG_CAPACITY 2048
+
+/* Runs the user's callback, so hold no lock. */
+PRINTF_LIKE(2) void log_write(sluice_log_level level, const char *format, ...);
+
+#endif

@@ -1,0 +1,106 @@
+module_dir = get_option('prefix') / get_option('libdir') / 'sluice'
+
+config = configuration_data()
+config.set_quoted('CONFIG_VERSION', meson.project_version())
+config.set_quoted('CONFIG_MODULE_DIR', module_dir)
+config.set_quoted('CONFIG_DEFAULT_POOL', get_option('default_pool'))
+config.set('CONFIG_DEFAULT_POOL_SIZE', get_option('default_pool_size'))
+configure_file(output: 'config.h', configuration: config)
+
+private_include = [public_include, include_directories('.')]
+
+# The simulated runtime of the tests is built on these too.
+queue_sources = files('backend/host/queue.c', 'base/clock.c', 'base/thread.c')
+
+objects = static_library('sluice-objects',
+  queue_sources,
+  files(
+    'backend/host/host.c',
+    'backend/loader.c',
+    'base/process.c',
+    'base/text.c',
+    'device.c',
+    'discovery.c',
+    'event.c',
+    'log.c',
+    'memory.c',
+    'pool/acquire.c',
+    'pool/lane.c',
+    'pool/lease.c',
+    'pool/options.c',
+    'pool/options_text.c',
+    'pool/pool.c',
+    'pool/reaper.c',
+    'pool/reclaim.c',
+    'pool/ring.c',
+    'pool/seat.c',
+    'pool/shutdown.c',
+    'pool/slot.c',
+    'pool/stats.c',
+    'pool/waiters.c',
+    'properties.c',
+    'sized.c',
+    'status.c',
+    'stream.c',
+    'version.c',
+  ),
+  c_args: cc.get_supported_arguments('-fno-semantic-interposition'),
+  include_directories: private_include,
+  dependencies: threads,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+  override_options: ['b_lto=false'],
+)
+
+# Threads, exit handlers and thread-local destructors point into the library, so it is never unloaded.
+version_script = files('sluice.map')
+libsluice = shared_library('sluice',
+  link_whole: objects,
+  include_directories: public_include,
+  link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'sluice.map', '-Wl,-z,nodelete'],
+  link_depends: version_script,
+  dependencies: [threads, dl],
+  version: meson.project_version(),
+  soversion: '0',
+  install: true,
+)
+
+# An archive has no notion of hidden: its private names would clash with the program's. So it holds one
+# object, in which they are already resolved and made local.
+merged = custom_target(
+  input: objects,
+  output: 'merged.o',
+  command: [cc.cmd_array(), '-r', '-nostdlib', '-Wl,--whole-archive', '@INPUT@', '-o', '@OUTPUT@'],
+)
+sealed = custom_target(
+  input: merged,
+  output: 'sluice.o',
+  command: [find_program('objcopy'), '--localize-hidden', '@INPUT@', '@OUTPUT@'],
+)
+libsluice_static = static_library('sluice', sealed, dependencies: [threads, dl], install: true)
+
+gpu_modules = []
+foreach name, vendor : {'cuda': [cuda, 'nvidia'], 'hip': [hip, hip_platform]}
+  if vendor[0].found()
+    gpu_modules += shared_module('sluice-' + name,
+      gpu_sources[vendor[1]],
+      c_args: '-DVENDOR_' + name.to_upper(),
+      include_directories: private_include,
+      dependencies: [vendor[0], threads, dl],
+      link_args: gpu_module_link_args,
+      gnu_symbol_visibility: 'hidden',
+      install: true,
+      install_dir: module_dir,
+    )
+  endif
+endforeach
+
+sluice = declare_dependency(link_with: libsluice, include_directories: public_include)
+sluice_static = declare_dependency(link_with: libsluice_static, include_directories: public_include,
+                                   dependencies: [threads, dl])
+meson.override_dependency('sluice', sluice)
+
+import('pkgconfig').generate(libsluice,
+  description: 'Pools of CUDA and HIP streams for the threads of a service',
+  libraries_private: [threads, dl],
+)

@@ -1,0 +1,202 @@
+/* Taking streams and giving them back, on both kinds of pool. Each exported function is its fast path,
+ * and ends in a jump to a function that handles everything. */
+#include "pool/lease.h"
+#include "pool/ring.h"
+#include "pool/slot.h"
+
+static inline enum route route_of(const struct lane *lane)
+{
+    return atomic_load_explicit(&lane->route, memory_order_relaxed);
+}
+
+static inline bool ring_next_fast(struct lane *lane, enum route route, uint32_t *index)
+{
+    if (route == ROUTE_THREAD_RING)
+        return ring_advance_own(lane, 1, index);
+    if (route != ROUTE_SHARED_RING)
+        return false;
+    *index = ring_advance_shared(lane, 1);
+    return true;
+}
+
+static sluice_status check_has_streams(const char *function, const sluice_pool *pool,
+                                       sluice_priority priority)
+{
+    sluice_status status = pool_check(function, pool, priority);
+    if (status == SLUICE_OK && pool->lanes[priority].capacity == 0)
+        return FAIL(SLUICE_ERR_INVALID, "pool \"%s\" has no urgent streams: set urgent_size",
+                    pool->options.name);
+    return status;
+}
+
+static sluice_status check_open(const char *function, const sluice_pool *pool, sluice_priority priority)
+{
+    sluice_status status = check_has_streams(function, pool, priority);
+    return status == SLUICE_OK ? pool_explain_halt(pool, atomic_load(&pool->lanes[priority].halt)) : status;
+}
+
+/* ---- Streams without a lease ---- */
+
+sluice_status sluice_pool_stream(sluice_pool *pool, sluice_priority priority, size_t index,
+                                 sluice_stream *stream)
+{
+    if (!stream)
+        return FAIL_NULL(stream);
+    *stream = (sluice_stream){0};
+    sluice_status status = check_has_streams(__func__, pool, priority);
+    if (status == SLUICE_OK)
+        *stream = lane_stream(&pool->lanes[priority], (uint32_t)(index % lane_size(&pool->lanes[priority])));
+    return status;
+}
+
+SLOW_PATH static sluice_status next_slow(sluice_pool *pool, sluice_priority priority, sluice_stream *stream)
+{
+    if (!stream)
+        return FAIL(SLUICE_ERR_INVALID, "sluice_pool_next: stream is NULL");
+    *stream = (sluice_stream){0};
+    if (pool && pool->options.kind != SLUICE_POOL_RING)
+        return FAIL(SLUICE_ERR_UNSUPPORTED,
+                    "pool \"%s\" is a lease pool, whose streams must be given back: use sluice_acquire",
+                    pool->options.name);
+    sluice_status status = check_open("sluice_pool_next", pool, priority);
+    if (status == SLUICE_OK)
+        *stream = lane_stream(&pool->lanes[priority], ring_advance(&pool->lanes[priority], 1));
+    return status;
+}
+
+sluice_status sluice_pool_next(sluice_pool *pool, sluice_priority priority, sluice_stream *stream)
+{
+    if (LIKELY(pool && (unsigned)priority < LANES && stream)) {
+        struct lane *lane = &pool->lanes[priority];
+        uint32_t index;
+        if (LIKELY(ring_next_fast(lane, route_of(lane), &index))) {
+            *stream = lane_stream(lane, index);
+            return SLUICE_OK;
+        }
+    }
+    return next_slow(pool, priority, stream);
+}
+
+/* ---- Acquiring ---- */
+
+SLOW_PATH static sluice_status acquire_slow(sluice_pool *pool, sluice_priority priority, int64_t timeout_us,
+                                            int count, sluice_lease *leases, const char *function)
+{
+    if (count < 0)
+        return FAIL(SLUICE_ERR_INVALID, "%s: count is %d, which is negative", function, count);
+    if (count > 0 && !leases)
+        return FAIL(SLUICE_ERR_INVALID, "%s: the pointer to the lease is NULL", function);
+    for (int i = 0; i < count; i++)
+        leases[i] = (sluice_lease){0};
+    sluice_status status = check_open(function, pool, priority);
+    if (status != SLUICE_OK || count == 0)
+        return status;
+
+    struct lane *lane = &pool->lanes[priority];
+    if ((uint32_t)count > lane->capacity)
+        return FAIL(SLUICE_ERR_INVALID, "pool \"%s\" can never give %d %s streams at once: it has at most %u",
+                    pool->options.name, count, lane_title(lane), lane->capacity);
+    if (pool->options.kind == SLUICE_POOL_LEASE)
+        return lease_acquire(lane, timeout_us, (uint32_t)count, leases);
+
+    uint32_t first = ring_advance(lane, (uint32_t)count);
+    for (uint32_t i = 0; i < (uint32_t)count; i++)
+        leases[i] = lane_lease(lane, ring_index_of_turn(lane, first + i), TOKEN_RING);
+    return SLUICE_OK;
+}
+
+sluice_status sluice_acquire(sluice_pool *pool, sluice_priority priority, int64_t timeout_us,
+                             sluice_lease *lease)
+{
+    if (LIKELY(pool && (unsigned)priority < LANES && lease)) {
+        struct lane *lane = &pool->lanes[priority];
+        enum route route = route_of(lane);
+        uint32_t index;
+        if (route == ROUTE_LEASE) {
+            if (slot_acquire_fast(lane, lease))
+                return SLUICE_OK;
+        } else if (LIKELY(ring_next_fast(lane, route, &index))) {
+            *lease = lane_lease(lane, index, TOKEN_RING);
+            return SLUICE_OK;
+        }
+    }
+    return acquire_slow(pool, priority, timeout_us, 1, lease, __func__);
+}
+
+sluice_status sluice_acquire_many(sluice_pool *pool, sluice_priority priority, int64_t timeout_us, int count,
+                                  sluice_lease *leases)
+{
+    return acquire_slow(pool, priority, timeout_us, count, leases, __func__);
+}
+
+/* ---- Giving back ---- */
+
+static inline bool is_live(const sluice_lease *lease)
+{
+    return LIKELY(lease && lease->pool);
+}
+
+SLOW_PATH static sluice_status refuse_dead(const sluice_lease *lease, const char *function)
+{
+    return FAIL(SLUICE_ERR_INVALID, "%s: the lease %s", function,
+                lease ? "was already given back, or never granted" : "is NULL");
+}
+
+static inline sluice_status forget(sluice_lease *lease)
+{
+    *lease = (sluice_lease){0};
+    return SLUICE_OK;
+}
+
+int sluice_lease_index(const sluice_lease *lease)
+{
+    if (is_live(lease))
+        return (int)(lease->token & TOKEN_INDEX_MASK);
+    refuse_dead(lease, __func__);
+    return -1;
+}
+
+sluice_status sluice_release(sluice_lease *lease)
+{
+    if (!is_live(lease))
+        return refuse_dead(lease, __func__);
+    return lease->token & TOKEN_RING ? forget(lease) : lease_release(lease, WORK_PENDING);
+}
+
+SLOW_PATH static sluice_status release_idle_slow(sluice_lease *lease)
+{
+    sluice_status status = lease_check(lease);
+    if (status == SLUICE_OK && lease->pool->options.verify)
+        status = sluice_stream_query(lease->stream);
+    if (status == SLUICE_NOT_READY)
+        return FAIL(SLUICE_ERR_BUSY,
+                    "sluice_release_idle was given a stream of pool \"%s\" that still has work: "
+                    "use sluice_release or sluice_finish",
+                    lease->pool->options.name);
+    return status == SLUICE_OK || status == SLUICE_ERR_DEVICE_LOST ? lease_release(lease, WORK_ENDED)
+                                                                   : status;
+}
+
+sluice_status sluice_release_idle(sluice_lease *lease)
+{
+    if (!is_live(lease))
+        return refuse_dead(lease, __func__);
+    return lease->token & TOKEN_RING || slot_release_fast(lease) ? forget(lease) : release_idle_slow(lease);
+}
+
+sluice_status sluice_finish(sluice_lease *lease)
+{
+    if (!is_live(lease))
+        return refuse_dead(lease, __func__);
+    bool is_ring = lease->token & TOKEN_RING;
+    /* A stale copy must not wait for the next holder's work. */
+    sluice_status status = is_ring ? SLUICE_OK : lease_check(lease);
+    if (status == SLUICE_OK)
+        status = sluice_stream_sync(lease->stream);
+    if (status != SLUICE_OK && status != SLUICE_ERR_DEVICE_LOST)
+        return status;
+    if (!is_ring && !slot_release_fast(lease))
+        return lease_release(lease, WORK_ENDED);
+    forget(lease);
+    return status;
+}

@@ -1,0 +1,92 @@
+/* Making, halting and freeing the streams of one priority. */
+#include "pool/waiters.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+sluice_status lane_create_stream(struct lane *lane, void **native)
+{
+    struct stream_traits traits = {
+        .priority = lane->priority == SLUICE_URGENT ? lane->device->properties.highest_priority : 0,
+        .flags = lane->pool->options.sync_default_stream ? SLUICE_STREAM_SYNC_DEFAULT : 0,
+    };
+    return DEVICE_CALL(lane->device, "create a stream", stream_create, traits, native);
+}
+
+/* For the whole capacity at once, so that growth never moves what a fast path is reading. */
+static bool allocate_tables(struct lane *lane, bool needs_slots)
+{
+    lane->natives = calloc(lane->capacity, sizeof *lane->natives);
+    if (!needs_slots)
+        return lane->natives != NULL;
+    size_t bytes = lane->capacity * sizeof *lane->slots;
+    lane->slots = aligned_alloc(alignof(struct slot), bytes);
+    if (lane->slots)
+        memset(lane->slots, 0, bytes);
+    return lane->natives && lane->slots;
+}
+
+void lane_init(struct lane *lane, sluice_pool *pool, sluice_priority priority)
+{
+    *lane = (struct lane){
+        .capacity =
+            (uint32_t)(priority == SLUICE_URGENT ? pool->options.urgent_size : pool->options.max_size),
+        .priority = priority,
+        .seats = pool->seats,
+        .device = pool->device,
+        .pool = pool,
+        /* It is held for a few list operations, which is far less than a sleep would cost. */
+        .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+        .promised_pace = PACE_PARKED,
+    };
+}
+
+sluice_status lane_open(struct lane *lane)
+{
+    const sluice_pool_options *options = &lane->pool->options;
+    uint32_t size = lane->priority == SLUICE_URGENT ? lane->capacity : (uint32_t)options->size;
+    bool leases = options->kind == SLUICE_POOL_LEASE;
+    if (size == 0)
+        return SLUICE_OK;
+    if (!allocate_tables(lane, leases))
+        return FAIL(SLUICE_ERR_NO_MEMORY, "cannot create pool \"%s\": out of host memory", options->name);
+
+    for (uint32_t i = 0; i < size; i++) {
+        sluice_status status = lane_create_stream(lane, &lane->natives[i]);
+        if (status != SLUICE_OK)
+            return status;
+        if (leases)
+            slots_add(lane, lane->natives[i]);
+        else
+            lane->size = i + 1;
+    }
+    lane->size_reciprocal = UINT64_MAX / size;
+    lane->route = leases                                        ? ROUTE_LEASE
+                  : options->rotation == SLUICE_ROTATION_THREAD ? ROUTE_THREAD_RING
+                                                                : ROUTE_SHARED_RING;
+    return SLUICE_OK;
+}
+
+void lane_halt(struct lane *lane, sluice_status status)
+{
+    if (atomic_load(&lane->halt) != SLUICE_ERR_DEVICE_LOST)
+        atomic_store(&lane->halt, status);
+    atomic_store(&lane->route, ROUTE_REFUSED);
+    if (lane->slots) {
+        slots_freeze(lane);
+        waiters_serve(lane);
+    }
+}
+
+void lane_destroy_streams(struct lane *lane)
+{
+    for (uint32_t i = 0; i < lane_size(lane); i++)
+        (void)lane->device->backend->stream_destroy(lane->device->index, lane->natives[i]);
+}
+
+void lane_free(struct lane *lane)
+{
+    free(lane->natives);
+    free(lane->slots);
+    pthread_mutex_destroy(&lane->lock);
+}

@@ -1,0 +1,224 @@
+/* Creating and freeing a pool, and what it says about itself. */
+#include "pool/pool.h"
+
+#include "log.h"
+#include "pool/options.h"
+#include "pool/reaper.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    DEFAULT_MAX_SIZE = 128
+};
+
+_Static_assert(MAX_POOL_SIZE == TOKEN_INDEX_MASK + 1, "a token must hold any index");
+
+sluice_status pool_explain_halt(const sluice_pool *pool, sluice_status status)
+{
+    const char *name = pool->options.name;
+    if (status == SLUICE_ERR_CLOSED)
+        return FAIL(status, "pool \"%s\" is closed", name);
+    if (status == SLUICE_ERR_FORKED)
+        return FAIL(status, "pool \"%s\" belongs to the parent process: create pools after fork()", name);
+    if (status == SLUICE_ERR_DEVICE_LOST)
+        return FAIL(status, "pool \"%s\" has lost %s, and the process must restart (%s)", name,
+                    pool->device->title, pool->device->loss_cause);
+    return status;
+}
+
+sluice_status pool_check(const char *function, const sluice_pool *pool, sluice_priority priority)
+{
+    if (!pool)
+        return FAIL(SLUICE_ERR_INVALID, "%s: pool is NULL", function);
+    if ((unsigned)priority >= LANES)
+        return FAIL(SLUICE_ERR_INVALID, "%s: %d is not a priority: give SLUICE_NORMAL or SLUICE_URGENT",
+                    function, (int)priority);
+    return pool_is_inherited(pool) ? pool_explain_halt(pool, SLUICE_ERR_FORKED) : SLUICE_OK;
+}
+
+/* ---- From the user's options to those in force ---- */
+
+static sluice_status read_options(const sluice_pool_options *given, sluice_pool_options *options)
+{
+    sluice_status status;
+    if (given) {
+        status = options_import(given, options);
+    } else {
+        sluice_pool_options_init(options, sizeof *options);
+        status = sluice_pool_options_from_env(options, NULL);
+    }
+    return status == SLUICE_OK ? options_check(options) : status;
+}
+
+static void resolve_sizes(sluice_pool_options *options)
+{
+    int usual = sluice_default_pool_size();
+    if (options->max_size == SLUICE_AUTO)
+        options->max_size = options->size != SLUICE_AUTO ? options->size
+                            : usual > DEFAULT_MAX_SIZE   ? usual
+                                                         : DEFAULT_MAX_SIZE;
+    if (options->size == SLUICE_AUTO)
+        options->size = usual < options->max_size ? usual : options->max_size;
+    if (options->kind == SLUICE_POOL_RING)
+        options->max_size = options->size;
+}
+
+static void resolve_options(sluice_pool_options *options, const sluice_device *device)
+{
+    options->backend = device->which;
+    options->device = device->index;
+    resolve_sizes(options);
+    if (options->verify && options->reclaim == SLUICE_RECLAIM_CALLBACK) {
+        /* The driver calls a stream busy until its host function has returned, a moment after the hand-over.
+         */
+        options->reclaim = SLUICE_RECLAIM_REAPER;
+        log_write(SLUICE_LOG_INFO,
+                  "pool \"%s\" uses reclaim=reaper, because verify would take the host function "
+                  "of reclaim=callback for pending work",
+                  options->name);
+    }
+}
+
+/* ---- Creating ---- */
+
+static void on_device_lost(struct loss_watcher *watcher)
+{
+    FOR_EACH_LANE (lane, CONTAINER_OF(watcher, sluice_pool, loss_watcher)) {
+        lane_lock(lane);
+        lane_halt(lane, SLUICE_ERR_DEVICE_LOST);
+        lane_unlock(lane);
+    }
+}
+
+static void on_fork(struct fork_watcher *watcher)
+{
+    FOR_EACH_LANE (lane, CONTAINER_OF(watcher, sluice_pool, fork_watcher)) {
+        atomic_store(&lane->halt, SLUICE_ERR_FORKED);
+        atomic_store(&lane->route, ROUTE_REFUSED);
+    }
+}
+
+/* From here on pool_free() undoes everything. */
+static sluice_status allocate(const sluice_pool_options *options, sluice_device *device,
+                              sluice_pool **allocated)
+{
+    sluice_pool *pool = aligned_alloc(alignof(sluice_pool), sizeof *pool);
+    struct seat *seats = seat_table_create();
+    sluice_status status =
+        pool && seats
+            ? device_add_resident(device)
+            : FAIL(SLUICE_ERR_NO_MEMORY, "cannot create pool \"%s\": out of host memory", options->name);
+    if (status != SLUICE_OK) {
+        seat_table_destroy(seats);
+        free(pool);
+        return status;
+    }
+    *pool = (sluice_pool){.options = *options,
+                          .device = device,
+                          .seats = seats,
+                          .loss_watcher.lost = on_device_lost,
+                          .fork_watcher.forked = on_fork};
+    bell_init(&pool->reaper.bell);
+    lane_init(&pool->lanes[SLUICE_NORMAL], pool, SLUICE_NORMAL);
+    lane_init(&pool->lanes[SLUICE_URGENT], pool, SLUICE_URGENT);
+    *allocated = pool;
+    return SLUICE_OK;
+}
+
+static sluice_status open_pool(sluice_pool *pool)
+{
+    if (pool->options.isolation != SLUICE_ISOLATION_NONE)
+        return FAIL(SLUICE_ERR_UNSUPPORTED, "this version has no isolation: give isolation=none");
+    FOR_EACH_LANE (lane, pool) {
+        sluice_status status = lane_open(lane);
+        if (status != SLUICE_OK)
+            return status;
+    }
+    bool needs_reaper =
+        pool->options.kind == SLUICE_POOL_LEASE && pool->options.reclaim != SLUICE_RECLAIM_QUERY;
+    return needs_reaper ? reaper_start(pool) : SLUICE_OK;
+}
+
+/* Frees a pool that could not be opened, keeping the reason. */
+static sluice_status abandon(sluice_pool *pool, sluice_status status)
+{
+    char reason[ERROR_CAPACITY];
+    (void)snprintf(reason, sizeof reason, "%s", sluice_last_error());
+    pool_free(pool);
+    return FAIL(status, "%s", reason);
+}
+
+sluice_status sluice_pool_create(const sluice_pool_options *options, sluice_pool **pool)
+{
+    if (!pool)
+        return FAIL_NULL(pool);
+    *pool = NULL;
+    sluice_pool_options in_force;
+    sluice_device *device;
+    sluice_status status = read_options(options, &in_force);
+    if (status == SLUICE_OK)
+        status = sluice_device_get(in_force.backend, in_force.device, &device);
+    if (status != SLUICE_OK)
+        return status;
+    resolve_options(&in_force, device);
+
+    sluice_pool *created;
+    status = allocate(&in_force, device, &created);
+    if (status != SLUICE_OK)
+        return status;
+    status = open_pool(created);
+    if (status != SLUICE_OK)
+        return abandon(created, status);
+    process_watch_forks(&created->fork_watcher);
+    device_watch_loss(device, &created->loss_watcher);
+
+    char text[LOG_CAPACITY];
+    sluice_pool_options_format(&created->options, text, sizeof text);
+    log_write(SLUICE_LOG_DEBUG, "created a pool with %s", text);
+    *pool = created;
+    return SLUICE_OK;
+}
+
+void pool_free(sluice_pool *pool)
+{
+    reaper_stop(pool);
+    bool host_function_is_due = false;
+    FOR_EACH_LANE (lane, pool) {
+        lane_destroy_streams(lane);
+        lane_lock(lane);
+        host_function_is_due |= lane->awaited.first != NULL;
+        lane_unlock(lane);
+    }
+    device_remove_resident(pool->device);
+    seat_table_destroy(pool->seats);
+
+    if (host_function_is_due) {
+        /* Only on a lost device, where nobody can tell whether it will run. If it does it needs the pool,
+         * so the device keeps that for good. */
+        device_watch_loss(pool->device, &pool->loss_watcher);
+        return;
+    }
+    FOR_EACH_LANE (lane, pool)
+        lane_free(lane);
+    bell_destroy(&pool->reaper.bell);
+    free(pool);
+}
+
+/* ---- Asking ---- */
+
+sluice_status sluice_pool_get_options(const sluice_pool *pool, sluice_pool_options *options,
+                                      size_t struct_size)
+{
+    return pool ? options_export(&pool->options, options, struct_size) : FAIL_NULL(pool);
+}
+
+sluice_device *sluice_pool_device(const sluice_pool *pool)
+{
+    return pool ? pool->device : NULL;
+}
+
+int sluice_pool_size(const sluice_pool *pool, sluice_priority priority)
+{
+    return pool_check(__func__, pool, priority) == SLUICE_OK ? (int)lane_size(&pool->lanes[priority]) : 0;
+}

@@ -1,0 +1,171 @@
+/* What a pool is made of. It has a lane for each priority, and the two share no lock and no cache line, so
+ * no amount of normal traffic slows an urgent acquire.
+ *
+ * No vendor call and no user callback runs under a lane's lock.
+ */
+#ifndef SLUICE_POOL_POOL_H
+#define SLUICE_POOL_POOL_H
+
+#include "base/clock.h"
+#include "pool/seat.h"
+#include "stream.h"
+
+#include <sluice/pool.h>
+
+#include <pthread.h>
+
+#define LANES 2
+
+/* Which fast path an acquire takes. Everything that could refuse it is folded in, to make one test. */
+enum route {
+    ROUTE_REFUSED,
+    ROUTE_SHARED_RING,
+    ROUTE_THREAD_RING,
+    ROUTE_LEASE
+};
+
+/* How soon the reaper must look again, soonest first. */
+enum pace {
+    PACE_BRISK,   /* Someone waits. */
+    PACE_RELAXED, /* Streams drain, but nobody needs them yet. */
+    PACE_WATCH,   /* Host functions are due, which a lost device would never run. */
+    PACE_PARKED
+};
+
+struct lane {
+    /* All that the fast paths read. Written only by growth and by a halt. */
+    alignas(CACHE_LINE_PAIR) _Atomic(enum route) route;
+    /* Release and acquire order a new stream's entries before the count that covers them. */
+    _Atomic uint32_t size;
+    uint32_t capacity;
+    sluice_priority priority;
+    uint64_t size_reciprocal;
+    void **natives;
+    struct slot *slots;
+    struct seat *seats;
+    sluice_device *device;
+    sluice_pool *pool;
+
+    /* A ring's shared cursor, and where the next thread's own cursor starts. */
+    alignas(CACHE_LINE_PAIR) _Atomic uint64_t cursor;
+    _Atomic uint32_t next_start;
+
+    /* The rest is under the lock; `halt` may be read without it. */
+    alignas(CACHE_LINE_PAIR) pthread_mutex_t lock;
+    /* SLUICE_OK, or what every acquire now gets. */
+    _Atomic(sluice_status) halt;
+
+    struct list ready;    /* Every ready slot, and some that a fast path has leased since. */
+    struct list draining; /* The free list: released, to be polled, longest unpolled first. */
+    struct list awaited;  /* Released, with a host function due. */
+    struct list waiters;
+
+    uint32_t claimed;  /* Draining slots that some thread has taken off their list for a vendor call. */
+    uint32_t creating; /* Streams being created. */
+    uint32_t visitors; /* Acquires that will take the lock again. */
+    uint32_t sleepers; /* Waiters that have stopped searching. */
+
+    bool has_reaper;
+    bool had_release;
+    enum pace promised_pace;
+
+    uint64_t waits, timeouts;
+};
+
+struct reaper {
+    pthread_t thread;
+    struct bell bell;
+    bool is_started;
+    atomic_bool must_stop;
+};
+
+struct sluice_pool {
+    struct lane lanes[LANES];
+    sluice_pool_options options;
+    sluice_device *device;
+    struct seat *seats;
+    struct reaper reaper;
+    struct loss_watcher loss_watcher;
+    struct fork_watcher fork_watcher;
+};
+
+/* A token holds a stream's index and priority, and above them its generation or the ring's flag. */
+#define TOKEN_INDEX_MASK UINT64_C(0xfff)
+#define TOKEN_PRIORITY_SHIFT 12
+#define TOKEN_RING (UINT64_C(1) << 13)
+#define GENERATION_STEP (UINT64_C(1) << 14)
+#define GENERATION_MASK (~(GENERATION_STEP - 1))
+
+#define FOR_EACH_LANE(lane_name, pool)                                                                       \
+    for (struct lane * (lane_name) = (pool)->lanes; (lane_name) < (pool)->lanes + LANES; (lane_name)++)
+
+static inline void lane_lock(struct lane *lane)
+{
+    pthread_mutex_lock(&lane->lock);
+}
+
+static inline void lane_unlock(struct lane *lane)
+{
+    pthread_mutex_unlock(&lane->lock);
+}
+
+static inline uint32_t lane_size(const struct lane *lane)
+{
+    return atomic_load_explicit(&lane->size, memory_order_acquire);
+}
+
+static inline sluice_stream lane_stream(const struct lane *lane, uint32_t index)
+{
+    return (sluice_stream){lane->natives[index], lane->device};
+}
+
+/* `high_bits` is a generation or TOKEN_RING. */
+static inline sluice_lease lane_lease(const struct lane *lane, uint32_t index, uint64_t high_bits)
+{
+    uint64_t token = high_bits | (uint64_t)lane->priority << TOKEN_PRIORITY_SHIFT | index;
+    return (sluice_lease){lane_stream(lane, index), lane->pool, token};
+}
+
+static inline struct cursor *lane_own_cursor(const struct lane *lane)
+{
+    return &lane->seats[seat_holder.number].cursors[lane->priority];
+}
+
+static inline struct lane *lane_of_lease(const sluice_lease *lease)
+{
+    return &lease->pool->lanes[lease->token >> TOKEN_PRIORITY_SHIFT & 1];
+}
+
+static inline bool pool_is_inherited(const sluice_pool *pool)
+{
+    return atomic_load(&pool->lanes[0].halt) == SLUICE_ERR_FORKED;
+}
+
+static inline const char *lane_title(const struct lane *lane)
+{
+    return lane->priority == SLUICE_URGENT ? "urgent" : "normal";
+}
+
+void lane_init(struct lane *lane, sluice_pool *pool, sluice_priority priority);
+
+/* Creates the first streams. After a failure the lane can still be destroyed. */
+sluice_status lane_open(struct lane *lane);
+void lane_destroy_streams(struct lane *lane);
+void lane_free(struct lane *lane);
+
+/* The vendor call that makes one of the lane's streams. Hold no lock. */
+sluice_status lane_create_stream(struct lane *lane, void **native);
+
+/* Under the lock. Gives every waiter and every later acquire `status`. */
+void lane_halt(struct lane *lane, sluice_status status);
+
+/* Leaves the sentence for a halt's status, if it is one, and returns the status. */
+sluice_status pool_explain_halt(const sluice_pool *pool, sluice_status status);
+
+/* Frees a pool that nothing uses any more, however far its creation got. */
+void pool_free(sluice_pool *pool);
+
+/* Checks the arguments that most calls share, and that the pool is this process's. */
+sluice_status pool_check(const char *function, const sluice_pool *pool, sluice_priority priority);
+
+#endif

@@ -1,0 +1,119 @@
+#include "pool/reaper.h"
+
+#include "base/thread.h"
+#include "pool/reclaim.h"
+#include "pool/waiters.h"
+
+#include <sys/prctl.h>
+
+enum {
+    LONGEST_RELAXED_US = 1000,
+    WATCH_US = 100000,
+    /* The default slack of 50 us would double the default pause. */
+    TIMER_SLACK_NS = 1000,
+};
+
+struct round {
+    enum pace pace;
+    bool made_progress;
+};
+
+static enum pace needed_pace(const struct lane *lane)
+{
+    if (!lane->has_reaper || atomic_load(&lane->halt) == SLUICE_ERR_DEVICE_LOST)
+        return PACE_PARKED;
+    if (lane->draining.first)
+        return lane->sleepers > 0 ? PACE_BRISK : PACE_RELAXED;
+    /* Under steady traffic, to park between releases would cost each of them a system call. */
+    if (lane->had_release)
+        return PACE_RELAXED;
+    return lane->awaited.first ? PACE_WATCH : PACE_PARKED;
+}
+
+void reaper_summon(struct lane *lane)
+{
+    enum pace pace = needed_pace(lane);
+    if (pace < lane->promised_pace) {
+        lane->promised_pace = pace;
+        bell_ring(&lane->pool->reaper.bell);
+    }
+}
+
+static void tend(struct lane *lane, struct round *round)
+{
+    lane_lock(lane);
+    lane->promised_pace = PACE_BRISK;
+    round->made_progress |= reclaim_sweep(lane);
+    if (lane->awaited.first)
+        reclaim_poll(lane, &lane->awaited);
+
+    lane->promised_pace = needed_pace(lane);
+    lane->had_release = false;
+    if (lane->promised_pace < round->pace)
+        round->pace = lane->promised_pace;
+    lane_unlock(lane);
+}
+
+/* With no reaper, the head waiter polls. */
+static void set_has_reaper(sluice_pool *pool, bool has_reaper)
+{
+    FOR_EACH_LANE (lane, pool) {
+        lane_lock(lane);
+        lane->has_reaper = has_reaper;
+        waiters_serve(lane);
+        lane_unlock(lane);
+    }
+}
+
+/* Returns when to look again. `pause` carries the back-off from round to round. */
+static int64_t next_round(struct round round, int64_t poll_us, int64_t *pause)
+{
+    if (round.pace != PACE_RELAXED || round.made_progress)
+        *pause = poll_us;
+    else if (*pause < LONGEST_RELAXED_US)
+        *pause = clock_min(2 * *pause, LONGEST_RELAXED_US);
+
+    if (round.pace == PACE_PARKED)
+        return CLOCK_NEVER;
+    return clock_deadline(round.pace == PACE_WATCH ? WATCH_US : *pause);
+}
+
+static void *reap(void *arg)
+{
+    sluice_pool *pool = arg;
+    prctl(PR_SET_TIMERSLACK, (unsigned long)TIMER_SLACK_NS);
+    int64_t pause = pool->options.poll_us;
+    bool is_bound = false;
+
+    bell_wait(&pool->reaper.bell, CLOCK_NEVER);
+    while (!atomic_load(&pool->reaper.must_stop) && process_begin_background()) {
+        /* Only an economy: it saves each query two switches of context. */
+        is_bound = is_bound || sluice_device_make_current(pool->device) == SLUICE_OK;
+        struct round round = {.pace = PACE_PARKED};
+        tend(&pool->lanes[SLUICE_URGENT], &round);
+        tend(&pool->lanes[SLUICE_NORMAL], &round);
+        process_end_background();
+        bell_wait(&pool->reaper.bell, next_round(round, pool->options.poll_us, &pause));
+    }
+    set_has_reaper(pool, false);
+    return NULL;
+}
+
+sluice_status reaper_start(sluice_pool *pool)
+{
+    if (thread_start(&pool->reaper.thread, "sluice-reaper", reap, pool) != 0)
+        return FAIL(SLUICE_ERR_NO_MEMORY,
+                    "cannot start the reaper of pool \"%s\": raise the limit on threads", pool->options.name);
+    pool->reaper.is_started = true;
+    set_has_reaper(pool, true);
+    return SLUICE_OK;
+}
+
+void reaper_stop(sluice_pool *pool)
+{
+    if (!pool->reaper.is_started)
+        return;
+    atomic_store(&pool->reaper.must_stop, true);
+    bell_ring(&pool->reaper.bell);
+    pthread_join(pool->reaper.thread, NULL);
+}

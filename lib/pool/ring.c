@@ -1,0 +1,25 @@
+#include "pool/ring.h"
+
+uint32_t ring_advance(struct lane *lane, uint32_t count)
+{
+    if (lane->pool->options.rotation == SLUICE_ROTATION_SHARED || !seat_take())
+        return ring_advance_shared(lane, count);
+
+    uint32_t first;
+    while (!ring_advance_own(lane, count, &first)) {
+        struct cursor *cursor = lane_own_cursor(lane);
+        uint32_t start = atomic_fetch_add_explicit(&lane->next_start, 1, memory_order_relaxed);
+        atomic_store_explicit(&cursor->position, start % ring_size(lane), memory_order_relaxed);
+        atomic_store_explicit(&cursor->owner, seat_holder.identity, memory_order_relaxed);
+    }
+    return first;
+}
+
+uint64_t ring_count_acquires(const struct lane *lane)
+{
+    uint64_t acquires = atomic_load_explicit(&lane->cursor, memory_order_relaxed);
+    for (uint32_t number = seat_count(); number-- > 0;)
+        acquires +=
+            atomic_load_explicit(&lane->seats[number].cursors[lane->priority].acquires, memory_order_relaxed);
+    return acquires;
+}

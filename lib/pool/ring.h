@@ -1,0 +1,49 @@
+/* The ring's two rotations. Both are relaxed throughout: a ring's streams never change. */
+#ifndef SLUICE_POOL_RING_H
+#define SLUICE_POOL_RING_H
+
+#include "pool/pool.h"
+
+static inline uint32_t ring_size(const struct lane *lane)
+{
+    return atomic_load_explicit(&lane->size, memory_order_relaxed);
+}
+
+/* `turn % size`, since a division would cost more than all the rest. Multiplying by the rounded-down
+ * reciprocal gives a quotient that is right or one too small. */
+static inline uint32_t ring_index_of_turn(const struct lane *lane, uint64_t turn)
+{
+    __extension__ typedef unsigned __int128 wide;
+    uint64_t size = ring_size(lane);
+    uint64_t rest = turn - (uint64_t)((wide)turn * lane->size_reciprocal >> 64) * size;
+    return (uint32_t)(rest < size ? rest : rest - size);
+}
+
+/* The first of `count` successive indices. */
+static inline uint32_t ring_advance_shared(struct lane *lane, uint32_t count)
+{
+    return ring_index_of_turn(lane, atomic_fetch_add_explicit(&lane->cursor, count, memory_order_relaxed));
+}
+
+/* The same on this thread's cursor. False if it has none yet. */
+static inline bool ring_advance_own(struct lane *lane, uint32_t count, uint32_t *first)
+{
+    struct cursor *cursor = lane_own_cursor(lane);
+    if (UNLIKELY(atomic_load_explicit(&cursor->owner, memory_order_relaxed) != seat_holder.identity))
+        return false;
+    uint32_t size = ring_size(lane);
+    *first = atomic_load_explicit(&cursor->position, memory_order_relaxed);
+    uint32_t next = *first + count;
+    atomic_store_explicit(&cursor->position, next < size ? next : next - size, memory_order_relaxed);
+    atomic_store_explicit(&cursor->acquires,
+                          atomic_load_explicit(&cursor->acquires, memory_order_relaxed) + count,
+                          memory_order_relaxed);
+    return true;
+}
+
+/* The general case: either rotation, and a thread's first use. `count` is within the ring's size. */
+uint32_t ring_advance(struct lane *lane, uint32_t count);
+
+uint64_t ring_count_acquires(const struct lane *lane);
+
+#endif

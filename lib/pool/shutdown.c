@@ -1,0 +1,182 @@
+/* Closing, draining and destroying a pool. */
+#include "pool/reclaim.h"
+#include "pool/waiters.h"
+
+#include <inttypes.h>
+#include <sched.h>
+
+/* What keeps a lease pool from being quiet. */
+struct backlog {
+    size_t leased, draining, claimed;
+};
+
+static void lock_all(sluice_pool *pool)
+{
+    FOR_EACH_LANE (lane, pool)
+        lane_lock(lane);
+}
+
+static void unlock_all(sluice_pool *pool)
+{
+    FOR_EACH_LANE (lane, pool)
+        lane_unlock(lane);
+}
+
+/* Under all the locks. The fast paths stay shut until thaw_all(), so the count is exact until then. */
+static struct backlog freeze_all(sluice_pool *pool)
+{
+    struct backlog backlog = {0};
+    FOR_EACH_LANE (lane, pool) {
+        backlog.leased += lane->slots ? slots_freeze(lane) : 0;
+        backlog.draining += lane->draining.length + lane->awaited.length;
+        backlog.claimed += lane->claimed;
+    }
+    return backlog;
+}
+
+static void thaw_all(sluice_pool *pool)
+{
+    FOR_EACH_LANE (lane, pool)
+        slots_thaw(lane);
+}
+
+void sluice_pool_close(sluice_pool *pool)
+{
+    if (!pool || pool_is_inherited(pool))
+        return;
+    lock_all(pool);
+    FOR_EACH_LANE (lane, pool)
+        lane_halt(lane, SLUICE_ERR_CLOSED);
+    unlock_all(pool);
+}
+
+/* ---- Draining ---- */
+
+static sluice_status drain_ring(sluice_pool *pool, int64_t timeout_us)
+{
+    int64_t deadline = clock_deadline(timeout_us > 0 ? timeout_us : 0);
+    FOR_EACH_LANE (lane, pool) {
+        for (uint32_t i = 0; i < lane_size(lane); i++) {
+            sluice_status status = sluice_stream_sync_for(lane_stream(lane, i), deadline - clock_now());
+            if (status == SLUICE_ERR_TIMEOUT)
+                return FAIL(status, "pool \"%s\" did not drain in time: %s stream %" PRIu32 " still has work",
+                            pool->options.name, lane_title(lane), i);
+            if (status != SLUICE_OK)
+                return status;
+        }
+    }
+    return SLUICE_OK;
+}
+
+static struct backlog sweep_and_count(sluice_pool *pool, bool doubt_ready)
+{
+    FOR_EACH_LANE (lane, pool) {
+        lane_lock(lane);
+        if (doubt_ready)
+            slots_doubt_ready(lane);
+        reclaim_sweep(lane);
+        if (lane->awaited.first)
+            reclaim_poll(lane, &lane->awaited);
+        lane_unlock(lane);
+    }
+    lock_all(pool);
+    struct backlog backlog = freeze_all(pool);
+    thaw_all(pool);
+    unlock_all(pool);
+    return backlog;
+}
+
+static sluice_status drain_leases(sluice_pool *pool, int64_t timeout_us)
+{
+    struct backoff backoff = backoff_begin(timeout_us);
+    /* Even a ready stream may have work, queued through sluice_pool_stream(). */
+    for (bool first = true;; first = false) {
+        struct backlog backlog = sweep_and_count(pool, first);
+        if (atomic_load(&pool->device->is_lost))
+            return pool_explain_halt(pool, SLUICE_ERR_DEVICE_LOST);
+        if (backlog.leased + backlog.draining + backlog.claimed == 0)
+            return SLUICE_OK;
+        if (backlog.leased + backlog.draining == 0)
+            sched_yield(); /* Another thread's query is about to give the answer. */
+        else if (!backoff_pause(&backoff))
+            return FAIL(
+                SLUICE_ERR_TIMEOUT,
+                "pool \"%s\" did not drain in time: %zu leases are out, and %zu streams still have work",
+                pool->options.name, backlog.leased, backlog.draining + backlog.claimed);
+    }
+}
+
+sluice_status sluice_pool_drain(sluice_pool *pool, int64_t timeout_us)
+{
+    sluice_status status = pool_check(__func__, pool, SLUICE_NORMAL);
+    if (status != SLUICE_OK)
+        return status;
+    return pool->options.kind == SLUICE_POOL_RING ? drain_ring(pool, timeout_us)
+                                                  : drain_leases(pool, timeout_us);
+}
+
+/* ---- Destroying ---- */
+
+static sluice_status check_uncaptured(sluice_pool *pool)
+{
+    FOR_EACH_LANE (lane, pool)
+        for (uint32_t i = 0; i < lane_size(lane); i++)
+            if (stream_check_uncaptured(lane_stream(lane, i), "destroy a stream") == SLUICE_ERR_BUSY)
+                return FAIL(SLUICE_ERR_BUSY,
+                            "cannot destroy pool \"%s\": %s stream %" PRIu32
+                            " is being captured into a graph; "
+                            "end the capture first",
+                            pool->options.name, lane_title(lane), i);
+    return SLUICE_OK;
+}
+
+/* One step, so that no acquire can come between the count and the close. */
+static sluice_status close_if_unleased(sluice_pool *pool)
+{
+    lock_all(pool);
+    size_t leased = freeze_all(pool).leased;
+    if (leased == 0)
+        FOR_EACH_LANE (lane, pool)
+            lane_halt(lane, SLUICE_ERR_CLOSED);
+    thaw_all(pool);
+    unlock_all(pool);
+    if (leased > 0)
+        return FAIL(SLUICE_ERR_BUSY,
+                    "cannot destroy pool \"%s\": it has %zu lease%s out; give them all back first",
+                    pool->options.name, leased, leased == 1 ? "" : "s");
+    return SLUICE_OK;
+}
+
+static bool has_visitors(sluice_pool *pool)
+{
+    bool any = false;
+    lock_all(pool);
+    FOR_EACH_LANE (lane, pool)
+        any |= lane->visitors + lane->claimed > 0;
+    unlock_all(pool);
+    return any;
+}
+
+sluice_status sluice_pool_destroy(sluice_pool *pool)
+{
+    if (!pool)
+        return SLUICE_OK;
+    sluice_status status = pool_check(__func__, pool, SLUICE_NORMAL);
+    if (status == SLUICE_OK)
+        status = check_uncaptured(pool);
+    if (status == SLUICE_OK)
+        status = close_if_unleased(pool);
+    if (status != SLUICE_OK)
+        return status;
+
+    /* This fails only if the device has, and then there is no work left to wait for. */
+    (void)sluice_pool_drain(pool, SLUICE_FOREVER);
+    struct backoff backoff = backoff_begin(SLUICE_FOREVER);
+    while (has_visitors(pool))
+        backoff_pause(&backoff);
+
+    device_unwatch_loss(pool->device, &pool->loss_watcher);
+    process_unwatch_forks(&pool->fork_watcher);
+    pool_free(pool);
+    return SLUICE_OK;
+}

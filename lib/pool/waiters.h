@@ -1,0 +1,53 @@
+/* The queue of acquires that a lease pool could not serve at once. It is first come, first served: ready
+ * streams are set aside for its head alone, and handed over directly. Everything here is under the lock. */
+#ifndef SLUICE_POOL_WAITERS_H
+#define SLUICE_POOL_WAITERS_H
+
+#include "pool/slot.h"
+
+struct waiter {
+    struct link link;
+    struct list set_aside;
+    uint32_t wanted;
+    sluice_lease *leases;
+    /* SLUICE_NOT_READY until it is decided, which happens once. */
+    sluice_status outcome;
+    bool is_queued;
+    bool is_sleeper;
+    /* Says that it was decided or, as the head, has something to do. */
+    void (*wake)(struct lane *lane, struct waiter *waiter);
+};
+
+static inline bool waiter_is_pending(const struct waiter *waiter)
+{
+    return waiter->outcome == SLUICE_NOT_READY;
+}
+
+static inline struct waiter *waiters_head(const struct lane *lane)
+{
+    return lane->waiters.first ? CONTAINER_OF(lane->waiters.first, struct waiter, link) : NULL;
+}
+
+static inline bool lane_can_grow(const struct lane *lane)
+{
+    return lane_size(lane) + lane->creating < lane->capacity;
+}
+
+/* Serves a waiter that wants one stream and is not queued, if that overtakes nobody. Returns whether it is
+ * still pending. */
+bool waiter_try(struct lane *lane, struct waiter *waiter);
+
+/* Queues a pending waiter, which may decide it at once. */
+void waiters_join(struct lane *lane, struct waiter *waiter);
+
+/* Notes that a queued waiter has stopped searching, and counts on others now. */
+void waiter_settle_in(struct lane *lane, struct waiter *waiter);
+
+/* Fails a pending waiter, passing on what was set aside for it. */
+void waiter_fail(struct lane *lane, struct waiter *waiter, sluice_status status);
+
+/* Hands ready streams to the queue, and sees that its head has someone working for it. Call it after any
+ * change to the lane that a waiter could care about. */
+void waiters_serve(struct lane *lane);
+
+#endif

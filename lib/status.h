@@ -1,0 +1,27 @@
+/* Leaving a sentence for sluice_last_error(). */
+#ifndef SLUICE_LIB_STATUS_H
+#define SLUICE_LIB_STATUS_H
+
+#include "base/compiler.h"
+
+#include <sluice/status.h>
+
+#include <stdbool.h>
+
+#define ERROR_CAPACITY 512
+
+/* The arguments may include sluice_last_error(), so a caller can put its own words round a cause. */
+PRINTF_LIKE(1) void error_format(const char *format, ...);
+
+/* `return FAIL(status, format, ...)`. Macros, so that static analysis sees what comes back. */
+#define FAIL_WITH(result, ...) (error_format(__VA_ARGS__), (result))
+#define FAIL(status, ...) FAIL_WITH((sluice_status)(status), __VA_ARGS__)
+
+#define FAIL_NULL(argument) FAIL(SLUICE_ERR_INVALID, "%s: %s is NULL", __func__, #argument)
+
+static inline bool status_is_error(sluice_status status)
+{
+    return status != SLUICE_OK && status != SLUICE_NOT_READY;
+}
+
+#endif

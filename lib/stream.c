@@ -1,0 +1,219 @@
+#include "stream.h"
+
+#include "base/clock.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct sluice_owned_stream {
+    sluice_stream view;
+};
+
+static sluice_status check_traits(const sluice_device *device, struct stream_traits traits)
+{
+    const sluice_device_properties *p = &device->properties;
+    if (traits.priority > p->lowest_priority || traits.priority < p->highest_priority)
+        return FAIL(SLUICE_ERR_INVALID, "priority %d is out of range on %s: give %d (lowest) to %d (highest)",
+                    traits.priority, device->title, p->lowest_priority, p->highest_priority);
+    if (traits.flags & ~SLUICE_STREAM_SYNC_DEFAULT)
+        return FAIL(SLUICE_ERR_INVALID, "%#x has unknown stream flags: give 0 or SLUICE_STREAM_SYNC_DEFAULT",
+                    traits.flags);
+    return SLUICE_OK;
+}
+
+sluice_status sluice_stream_create(sluice_device *device, int priority, unsigned flags,
+                                   sluice_owned_stream **owned)
+{
+    if (!owned)
+        return FAIL_NULL(owned);
+    *owned = NULL;
+    if (!device)
+        return FAIL_NULL(device);
+    struct stream_traits traits = {.priority = priority, .flags = flags};
+    sluice_status status = check_traits(device, traits);
+    if (status == SLUICE_OK)
+        status = device_add_resident(device);
+    if (status != SLUICE_OK)
+        return status;
+
+    sluice_owned_stream *stream = malloc(sizeof *stream);
+    status = stream ? DEVICE_CALL(device, "create a stream", stream_create, traits, &stream->view.native)
+                    : FAIL(SLUICE_ERR_NO_MEMORY, "cannot create a stream: out of host memory");
+    if (!stream || status != SLUICE_OK) {
+        free(stream);
+        device_remove_resident(device);
+        return status;
+    }
+    stream->view.device = device;
+    *owned = stream;
+    return SLUICE_OK;
+}
+
+sluice_stream sluice_stream_view(const sluice_owned_stream *owned)
+{
+    return owned ? owned->view : (sluice_stream){0};
+}
+
+sluice_status sluice_stream_destroy(sluice_owned_stream *owned)
+{
+    if (!owned)
+        return SLUICE_OK;
+    sluice_device *device = owned->view.device;
+    sluice_status status = stream_check_uncaptured(owned->view, "destroy a stream");
+    if (status == SLUICE_ERR_BUSY || status == SLUICE_ERR_FORKED)
+        return status;
+    status = DEVICE_DISPOSE(device, "destroy a stream", stream_destroy, owned->view.native);
+    device_remove_resident(device);
+    free(owned);
+    return status;
+}
+
+sluice_status sluice_stream_wrap(sluice_device *device, void *native, sluice_stream *stream)
+{
+    if (!stream)
+        return FAIL_NULL(stream);
+    *stream = (sluice_stream){0};
+    if (!device)
+        return FAIL_NULL(device);
+    sluice_status status = DEVICE_CALL(device, "wrap a stream", stream_validate, native);
+    if (status == SLUICE_OK)
+        *stream = (sluice_stream){native, device};
+    return status;
+}
+
+sluice_status sluice_stream_native(sluice_stream stream, sluice_backend backend, void **native)
+{
+    if (!native)
+        return FAIL_NULL(native);
+    *native = NULL;
+    if (stream_is_empty(stream))
+        return FAIL_EMPTY(stream);
+    if (stream.device->which != backend)
+        return FAIL(SLUICE_ERR_INVALID, "the stream is on %s, so it has no %s handle", stream.device->title,
+                    sluice_backend_name(backend));
+    *native = stream.native;
+    return SLUICE_OK;
+}
+
+static sluice_status read_traits(sluice_stream stream, struct stream_traits *traits)
+{
+    if (stream_is_empty(stream))
+        return FAIL_EMPTY(stream);
+    return DEVICE_CALL(stream.device, "inspect a stream", stream_traits, stream.native, traits);
+}
+
+sluice_status sluice_stream_get_priority(sluice_stream stream, int *priority)
+{
+    if (!priority)
+        return FAIL_NULL(priority);
+    struct stream_traits traits = {0};
+    sluice_status status = read_traits(stream, &traits);
+    *priority = traits.priority;
+    return status;
+}
+
+sluice_status sluice_stream_get_flags(sluice_stream stream, unsigned *flags)
+{
+    if (!flags)
+        return FAIL_NULL(flags);
+    struct stream_traits traits = {0};
+    sluice_status status = read_traits(stream, &traits);
+    *flags = traits.flags;
+    return status;
+}
+
+sluice_status sluice_stream_query(sluice_stream stream)
+{
+    if (stream_is_empty(stream))
+        return FAIL_EMPTY(stream);
+    return DEVICE_CALL(stream.device, "query a stream", stream_query, stream.native);
+}
+
+sluice_status sluice_stream_sync(sluice_stream stream)
+{
+    if (stream_is_empty(stream))
+        return FAIL_EMPTY(stream);
+    return DEVICE_CALL(stream.device, "wait for a stream", stream_sync, stream.native);
+}
+
+/* The vendors' sleeping waits have no timeout, and need flags on the whole device. */
+sluice_status stream_await_event(sluice_device *device, void *event, int64_t timeout_us)
+{
+    struct backoff backoff = backoff_begin(timeout_us);
+    do {
+        sluice_status status = DEVICE_CALL(device, "wait for work", event_query, event);
+        if (status != SLUICE_NOT_READY)
+            return status;
+    } while (backoff_pause(&backoff));
+    return FAIL(SLUICE_ERR_TIMEOUT, "the work on %s did not end within %" PRId64 " us", device->title,
+                timeout_us > 0 ? timeout_us : 0);
+}
+
+/* An event at the stream's present end. Drop it whatever the status. */
+static sluice_status mark_end(sluice_stream stream, const char *action, void **event)
+{
+    *event = NULL;
+    sluice_status status = DEVICE_CALL(stream.device, action, event_create, 0, event);
+    return status == SLUICE_OK ? DEVICE_CALL(stream.device, action, event_record, *event, stream.native)
+                               : status;
+}
+
+static void drop_mark(sluice_device *device, void *event)
+{
+    if (event)
+        (void)device->backend->event_destroy(device->index, event);
+}
+
+sluice_status sluice_stream_sync_for(sluice_stream stream, int64_t timeout_us)
+{
+    if (stream_is_empty(stream))
+        return FAIL_EMPTY(stream);
+    sluice_status status = DEVICE_CALL(stream.device, "wait for a stream", stream_query, stream.native);
+    if (status != SLUICE_NOT_READY)
+        return status;
+    if (timeout_us <= 0)
+        return FAIL(SLUICE_ERR_TIMEOUT, "the work on %s has not ended", stream.device->title);
+
+    /* A shared stream may never go idle, so follow an event. */
+    void *event;
+    status = mark_end(stream, "wait for a stream", &event);
+    if (status == SLUICE_OK)
+        status = stream_await_event(stream.device, event, timeout_us);
+    drop_mark(stream.device, event);
+    return status;
+}
+
+sluice_status stream_check_reach(const sluice_device *waiter, const sluice_device *source)
+{
+    if (waiter->which == source->which)
+        return SLUICE_OK;
+    return FAIL(SLUICE_ERR_INVALID, "a stream on %s cannot wait for work on %s: use devices of one backend",
+                waiter->title, source->title);
+}
+
+sluice_status sluice_stream_after(sluice_stream stream, sluice_stream earlier)
+{
+    if (stream_is_empty(stream))
+        return FAIL_EMPTY(stream);
+    if (stream_is_empty(earlier))
+        return FAIL_EMPTY(earlier);
+    sluice_status status = stream_check_reach(stream.device, earlier.device);
+    if (status != SLUICE_OK || stream.native == earlier.native)
+        return status;
+
+    void *event;
+    status = mark_end(earlier, "order two streams", &event);
+    if (status == SLUICE_OK)
+        status = DEVICE_CALL(stream.device, "order two streams", stream_wait, stream.native, event);
+    drop_mark(earlier.device, event);
+    return status;
+}
+
+sluice_status sluice_stream_call(sluice_stream stream, void (*fn)(void *), void *arg)
+{
+    if (stream_is_empty(stream))
+        return FAIL_EMPTY(stream);
+    if (!fn)
+        return FAIL_NULL(fn);
+    return DEVICE_CALL(stream.device, "queue a host function", stream_call, stream.native, fn, arg);
+}

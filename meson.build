@@ -1,0 +1,31 @@
+project('sluice', 'c',
+  version: '0.1.0',
+  meson_version: '>=1.0.1',
+  default_options: ['c_std=c11', 'cpp_std=c++17', 'warning_level=3', 'buildtype=debugoptimized'],
+)
+
+fs = import('fs')
+cc = meson.get_compiler('c')
+threads = dependency('threads')
+dl = cc.find_library('dl', required: false)
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  cc.get_supported_arguments(
+    '-Wconversion', '-Wformat=2', '-Wmissing-prototypes', '-Wshadow', '-Wstrict-prototypes', '-Wundef', '-Wvla',
+  ),
+  language: 'c',
+)
+
+subdir('include')
+subdir('lib/backend/gpu')
+subdir('lib')
+
+if get_option('examples').allowed()
+  subdir('examples')
+endif
+subdir('tests')
+subdir('bench')
+
+summary({'CUDA': cuda.found(), 'HIP': hip.found() ? hip_platform : false, 'host': true},
+        section: 'Backends', bool_yn: true)

@@ -1,0 +1,16 @@
+examples = {'service': executable('service', 'service.c', dependencies: [sluice, threads])}
+if can_build_kernels
+  cuda_kernels = executable('cuda_kernels', kernels.process('cuda_kernels.cu'),
+                            link_language: 'cpp', dependencies: [sluice, cuda])
+endif
+
+# Each example checks its own results, so it is a test too.
+foreach kind : ['ring', 'lease']
+  options = 'kind=@0@, size=4'.format(kind)
+  foreach name, example : examples
+    test('example_@0@_@1@'.format(name, kind), example, args: options, depends: gpu_modules, suite: 'examples')
+  endforeach
+  if can_build_kernels
+    test('example_cuda_kernels_' + kind, cuda_kernels, args: options, depends: gpu_modules, suite: 'examples')
+  endif
+endforeach

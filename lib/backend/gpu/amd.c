@@ -4,6 +4,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#ifndef AMD_DEVICE_NODE
+#define AMD_DEVICE_NODE "/dev/kfd"
+#endif
+
 struct host_call {
     void (*fn)(void *);
     void *arg;
@@ -12,7 +16,7 @@ struct host_call {
 bool platform_means_absent(gpu_error error)
 {
     /* With no kernel driver, each release of ROCm picks its own error. */
-    return error == hipErrorNoDevice || access("/dev/kfd", F_OK) != 0;
+    return error == hipErrorNoDevice || access(AMD_DEVICE_NODE, F_OK) != 0;
 }
 
 void platform_bind(struct visit *visit, int device)

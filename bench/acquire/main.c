@@ -1,0 +1,36 @@
+/* What it costs to get a stream from Sluice and from its peers. See docs/benchmarks.md. */
+#include "rows.h"
+
+#include <stdio.h>
+
+enum {
+    EXIT_SKIPPED = 77
+};
+
+int main(int argc, char **argv)
+{
+    sluice_device *device;
+    if (sluice_device_get(SLUICE_BACKEND_CUDA, 0, &device) != SLUICE_OK) {
+        (void)fprintf(stderr, "this benchmark needs an NVIDIA GPU: %s\n", sluice_last_error());
+        return EXIT_SKIPPED;
+    }
+    sluice_device_properties properties;
+    CHECK_SLUICE(sluice_device_get_properties(device, &properties, sizeof properties));
+    shim_describe("gpu", properties.name);
+
+    register_subjects(floor_subjects);
+#ifdef RMM_VERSION_TEXT
+    shim_describe("rmm", RMM_VERSION_TEXT);
+    register_subjects(rmm_subjects);
+#endif
+#ifdef TORCH_VERSION_TEXT
+    shim_describe("pytorch", TORCH_VERSION_TEXT);
+    register_subjects(torch_subjects);
+#endif
+    register_subjects(sluice_subjects);
+    register_properties();
+
+    int status = shim_main(argc, argv);
+    close_subject();
+    return status;
+}

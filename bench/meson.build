@@ -1,0 +1,12 @@
+bench_option = get_option('bench').require(can_build_kernels, error_message: 'it needs CUDA, nvcc and a C++ compiler')
+google_benchmark = dependency('benchmark', required: bench_option)
+if not google_benchmark.found()
+  subdir_done()
+endif
+
+bench_common = declare_dependency(
+  link_with: static_library('bench-common', 'common.c', dependencies: [sluice, cuda]),
+  dependencies: [sluice, cuda, cc.find_library('m')],
+)
+
+subdir('acquire')

@@ -1,0 +1,45 @@
+/* What a program would do through its vendor's runtime, behind Sluice's back. */
+#ifndef TESTS_RIG_VENDOR_H
+#define TESTS_RIG_VENDOR_H
+
+#include <sluice/export.h>
+
+#include <stdbool.h>
+
+SLUICE_BEGIN_DECLS
+
+/* Nothing waits longer than this, so a failed test cannot hang a machine. */
+#define PATIENCE_US INT64_C(20000000)
+
+/* Holds streams until the test opens it. Host and device both reach it, through atomic accesses. */
+struct gate {
+    int is_open;
+    int arrived, passed;
+};
+
+/* A null stream is the default one. */
+struct vendor {
+    /* Returns zeroed gates. */
+    struct gate *(*start)(size_t gates);
+    void (*launch_gate)(void *stream, struct gate *gate);
+    void (*launch_trap)(void *stream);
+    void *(*create_stream)(void);
+    void (*destroy_stream)(void *stream);
+    void (*begin_capture)(void *stream); /* In global mode. */
+    void (*break_capture)(void *stream);
+    bool (*end_capture)(void *stream); /* Whether it was still valid. */
+    bool (*in_global_capture_mode)(void);
+    bool (*has_context)(void);
+    unsigned (*device_flags)(void);
+    void (*cause_error)(void);
+    int (*take_last_error)(void);
+};
+
+extern const struct vendor simulated_vendor, nvidia_vendor;
+
+/* The gate as a host function. */
+void wait_at_gate(void *gate);
+
+SLUICE_END_DECLS
+
+#endif

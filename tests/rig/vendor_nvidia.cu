@@ -1,0 +1,152 @@
+// A real NVIDIA GPU. It serves both backends, since a HIP stream there is a CUDA stream.
+#include "vendor.h"
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <dlfcn.h>
+#include <vector>
+
+#define CHECK(call) check(#call, call)
+
+namespace
+{
+
+void check(const char *call, cudaError_t error)
+{
+    if (error != cudaSuccess) {
+        std::fprintf(stderr, "%s: %s\n", call, cudaGetErrorString(error));
+        std::_Exit(EXIT_FAILURE);
+    }
+}
+
+cudaStream_t typed(void *stream)
+{
+    return static_cast<cudaStream_t>(stream);
+}
+
+__device__ uint64_t now_us()
+{
+    uint64_t ns;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(ns));
+    return ns / 1000;
+}
+
+__global__ void gate_kernel(gate *gate)
+{
+    uint64_t start = now_us();
+    atomicAdd_system(&gate->arrived, 1);
+    while (!*static_cast<volatile int *>(&gate->is_open) && now_us() - start < PATIENCE_US)
+        __nanosleep(2000);
+    atomicAdd_system(&gate->passed, 1);
+}
+
+__global__ void trap_kernel()
+{
+    __trap();
+}
+
+// Loading a kernel and creating a stream can each wait for running kernels, which a closed gate would turn
+// into a deadlock. So the driver does both now.
+gate *start(size_t count)
+{
+    cudaFuncAttributes attributes;
+    CHECK(cudaFuncGetAttributes(&attributes, gate_kernel));
+    CHECK(cudaFuncGetAttributes(&attributes, trap_kernel));
+    std::vector<cudaStream_t> streams(256);
+    for (cudaStream_t &stream : streams)
+        CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    for (cudaStream_t stream : streams)
+        CHECK(cudaStreamDestroy(stream));
+
+    gate *gates;
+    CHECK(cudaHostAlloc(&gates, count * sizeof *gates, cudaHostAllocMapped));
+    std::memset(gates, 0, count * sizeof *gates);
+    return gates;
+}
+
+void launch_gate(void *stream, gate *gate)
+{
+    void *arguments[] = {&gate};
+    CHECK(cudaLaunchKernel(gate_kernel, 1, 1, arguments, 0, typed(stream)));
+}
+
+void launch_trap(void *stream)
+{
+    CHECK(cudaLaunchKernel(trap_kernel, 1, 1, nullptr, 0, typed(stream)));
+}
+
+void *create_stream()
+{
+    cudaStream_t stream;
+    CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    return stream;
+}
+
+void destroy_stream(void *stream)
+{
+    CHECK(cudaStreamDestroy(typed(stream)));
+}
+
+void begin_capture(void *stream)
+{
+    CHECK(cudaStreamBeginCapture(typed(stream), cudaStreamCaptureModeGlobal));
+}
+
+void break_capture(void *stream)
+{
+    cudaStreamQuery(typed(stream));
+    cudaGetLastError();
+}
+
+bool end_capture(void *stream)
+{
+    cudaGraph_t graph;
+    if (cudaStreamEndCapture(typed(stream), &graph) != cudaSuccess) {
+        cudaGetLastError();
+        return false;
+    }
+    CHECK(cudaGraphDestroy(graph));
+    return true;
+}
+
+bool in_global_capture_mode()
+{
+    cudaStreamCaptureMode mode = cudaStreamCaptureModeGlobal;
+    CHECK(cudaThreadExchangeStreamCaptureMode(&mode));
+    return mode == cudaStreamCaptureModeGlobal;
+}
+
+// Through the driver, since any runtime call would make one current.
+bool has_context()
+{
+    auto get_current =
+        reinterpret_cast<int (*)(void **)>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuCtxGetCurrent"));
+    void *context = nullptr;
+    get_current(&context);
+    return context != nullptr;
+}
+
+unsigned device_flags()
+{
+    unsigned flags;
+    CHECK(cudaGetDeviceFlags(&flags));
+    return flags;
+}
+
+void cause_error()
+{
+    cudaSetDevice(-1);
+}
+
+int take_last_error()
+{
+    return cudaGetLastError();
+}
+
+} // namespace
+
+const vendor nvidia_vendor = {
+    start,         launch_gate,   launch_trap,    create_stream,          destroy_stream,
+    begin_capture, break_capture, end_capture,    in_global_capture_mode, has_context,
+    device_flags,  cause_error,   take_last_error};

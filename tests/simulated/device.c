@@ -1,0 +1,324 @@
+/* Simulated devices, contexts, errors and memory. */
+#include "state.h"
+
+#include <cuda.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define MEMORY_BYTES ((size_t)1 << 30)
+
+struct simulated_device devices[SIMULATED_DEVICES];
+struct counters counters;
+atomic_int query_error;
+static atomic_int count_error;
+
+static _Thread_local struct {
+    struct simulated_device *context;
+    int device; /* Where a context is created, should the thread have none. */
+    enum simStreamCaptureMode capture_mode;
+    simError_t last_error;
+    long calls_until_failure;
+    simError_t planned_error;
+} self;
+
+/* ---- Calls ---- */
+
+simError_t enter(void)
+{
+    counters.calls++;
+    return self.calls_until_failure > 0 && --self.calls_until_failure == 0 ? self.planned_error : simSuccess;
+}
+
+struct simulated_device *current_device(void)
+{
+    return self.context ? self.context : &devices[self.device];
+}
+
+static simError_t bind(struct simulated_device *device)
+{
+    if (device->is_held)
+        return simErrorDevicesUnavailable;
+    device->has_context = true;
+    self.context = device;
+    return simSuccess;
+}
+
+simError_t enter_context(void)
+{
+    simError_t error = enter();
+    if (!error)
+        error = bind(current_device());
+    return error ? error : (simError_t)self.context->sticky_error;
+}
+
+simError_t leave(simError_t error)
+{
+    if (error != simSuccess && error != simErrorNotReady)
+        self.last_error = error;
+    return error;
+}
+
+bool in_relaxed_capture_mode(void)
+{
+    return self.capture_mode == simStreamCaptureModeRelaxed;
+}
+
+/* ---- Errors ---- */
+
+const char *simGetErrorName(simError_t error)
+{
+    return error == simErrorDevicesUnavailable ? "simErrorDevicesUnavailable" : "simError";
+}
+
+const char *simGetErrorString(simError_t error)
+{
+    return error == simErrorMemoryAllocation ? "out of memory" : "a simulated error";
+}
+
+simError_t simPeekAtLastError(void)
+{
+    return self.last_error;
+}
+
+simError_t simGetLastError(void)
+{
+    simError_t error = self.last_error;
+    self.last_error = simSuccess;
+    return error;
+}
+
+/* ---- Devices ---- */
+
+static simError_t enter_device(int device)
+{
+    simError_t error = enter();
+    return error || (device >= 0 && device < SIMULATED_DEVICES) ? error : simErrorInvalidDevice;
+}
+
+static simError_t answer(simError_t error, int *out, int value)
+{
+    if (!error)
+        *out = value;
+    return leave(error);
+}
+
+simError_t simDriverGetVersion(int *version)
+{
+    return answer(enter(), version, 13000);
+}
+
+simError_t simRuntimeGetVersion(int *version)
+{
+    return answer(enter(), version, 13000);
+}
+
+simError_t simGetDeviceCount(int *count)
+{
+    simError_t error = enter();
+    return answer(error ? error : (simError_t)count_error, count, SIMULATED_DEVICES);
+}
+
+simError_t simGetDevice(int *device)
+{
+    return answer(enter(), device, (int)(current_device() - devices));
+}
+
+simError_t simSetDevice(int device)
+{
+    simError_t error = enter_device(device);
+    return answer(error ? error : bind(&devices[device]), &self.device, device);
+}
+
+simError_t simAmdSetDevice(int device)
+{
+    simError_t error = enter_device(device);
+    if (!error)
+        self.context = NULL;
+    return answer(error, &self.device, device);
+}
+
+simError_t simDeviceReset(void)
+{
+    simError_t error = enter();
+    if (!error) {
+        counters.resets++;
+        current_device()->has_context = false;
+    }
+    return leave(error);
+}
+
+simError_t simDeviceGetName(char *name, int capacity, int device)
+{
+    (void)snprintf(name, (size_t)capacity, "Simulated GPU %d", device);
+    return leave(enter_device(device));
+}
+
+simError_t simDeviceGetPCIBusId(char *address, int capacity, int device)
+{
+    (void)snprintf(address, (size_t)capacity, "0000:%02d:00.0", device);
+    return leave(enter_device(device));
+}
+
+simError_t simDeviceGetAttribute(int *value, enum simDeviceAttr attribute, int device)
+{
+#define VALUE(cuda_name, hip_name, number) number,
+    static const int values[] = {SIM_ATTRIBUTES(VALUE)};
+    simError_t error = enter_device(device);
+    return answer(error || values[attribute] >= 0 ? error : simErrorInvalidValue, value, values[attribute]);
+}
+
+simError_t simDeviceGetStreamPriorityRange(int *lowest, int *highest)
+{
+    *lowest = 0;
+    return answer(enter_context(), highest, -5);
+}
+
+simError_t simAmdDeviceGetStreamPriorityRange(int *lowest, int *highest)
+{
+    *lowest = 1;
+    return answer(enter_context(), highest, -1);
+}
+
+simError_t simThreadExchangeStreamCaptureMode(enum simStreamCaptureMode *mode)
+{
+    simError_t error = enter();
+    if (!error)
+        error = bind(current_device());
+    if (!error) {
+        enum simStreamCaptureMode before = self.capture_mode;
+        self.capture_mode = *mode;
+        *mode = before;
+    }
+    return leave(error);
+}
+
+/* ---- The driver's view of contexts ---- */
+
+CUresult cuGetErrorName(CUresult error, const char **name)
+{
+    *name = simGetErrorName((simError_t)error);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetCurrent(CUcontext *context)
+{
+    *context = self.context;
+    return (CUresult)enter();
+}
+
+CUresult cuCtxSetCurrent(CUcontext context)
+{
+    simError_t error = enter();
+    if (!error)
+        self.context = context;
+    return (CUresult)error;
+}
+
+CUresult cuCtxGetDevice(CUdevice *device)
+{
+    *device = simulated_current_device();
+    return (CUresult)enter();
+}
+
+CUresult cuDeviceGetName(char *name, int capacity, CUdevice device)
+{
+    return (CUresult)simDeviceGetName(name, capacity, device);
+}
+
+/* ---- Memory ---- */
+
+simError_t simMemGetInfo(size_t *free_bytes, size_t *total_bytes)
+{
+    *free_bytes = *total_bytes = MEMORY_BYTES;
+    return leave(enter_context());
+}
+
+simError_t simMalloc(void **memory, size_t bytes)
+{
+    simError_t error = enter_context();
+    if (!error && (bytes > MEMORY_BYTES || posix_memalign(memory, 256, bytes) != 0))
+        error = simErrorMemoryAllocation;
+    counters.live_allocations += !error;
+    return leave(error);
+}
+
+simError_t simMallocManaged(void **memory, size_t bytes, unsigned flags)
+{
+    (void)flags;
+    return simMalloc(memory, bytes);
+}
+
+simError_t simHostAlloc(void **memory, size_t bytes, unsigned flags)
+{
+    (void)flags;
+    return simMalloc(memory, bytes);
+}
+
+simError_t simFree(void *memory)
+{
+    free(memory);
+    counters.live_allocations--;
+    return leave(enter_context());
+}
+
+simError_t simFreeHost(void *memory)
+{
+    return simFree(memory);
+}
+
+/* ---- For tests ---- */
+
+struct simulated_counts simulated_counts(void)
+{
+    return (struct simulated_counts){
+        counters.calls,        counters.queries,     counters.synchronises,     counters.streams_created,
+        counters.live_streams, counters.live_events, counters.live_allocations, counters.resets};
+}
+
+bool simulated_has_context(int device)
+{
+    return devices[device].has_context;
+}
+
+bool simulated_fail_call(long k, int error)
+{
+    bool was_pending = self.calls_until_failure > 0;
+    self.calls_until_failure = k;
+    self.planned_error = (simError_t)error;
+    return was_pending;
+}
+
+void simulated_fail_queries(int error)
+{
+    query_error = error;
+}
+
+void simulated_fail_device_count(int error)
+{
+    count_error = error;
+}
+
+void simulated_hold_exclusively(int device, bool held)
+{
+    devices[device].is_held = held;
+}
+
+int simulated_current_device(void)
+{
+    return self.context ? (int)(self.context - devices) : -1;
+}
+
+bool simulated_in_global_capture_mode(void)
+{
+    return self.capture_mode == simStreamCaptureModeGlobal;
+}
+
+void simulated_cause_error(void)
+{
+    simSetDevice(SIMULATED_DEVICES);
+}
+
+int simulated_take_last_error(void)
+{
+    return (int)simGetLastError();
+}

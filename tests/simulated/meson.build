@@ -1,0 +1,26 @@
+# The real GPU source, built against the simulated runtime under each vendor's names. The shipped libsluice
+# loads these modules when SLUICE_MODULE_DIR points here.
+
+simulated_include = include_directories('include')
+simulated = shared_library('simulated-runtime',
+  'device.c', 'stream.c', queue_sources,
+  include_directories: [private_include, simulated_include],
+  dependencies: threads,
+)
+
+simulated_modules = []
+foreach name, platform : {'cuda': 'nvidia', 'hip': 'amd'}
+  simulated_modules += shared_module('sluice-' + name,
+    gpu_sources[platform],
+    c_args: [
+      '-DVENDOR_' + name.to_upper(),
+      '-DNVIDIA_DRIVER_LIBRARY="libsimulated-runtime.so"',
+      '-DAMD_DEVICE_NODE="/dev/null"',
+    ],
+    include_directories: [simulated_include, private_include],
+    link_with: simulated,
+    dependencies: [threads, dl],
+    gnu_symbol_visibility: 'hidden',
+  )
+endforeach
+simulated_module_dir = meson.current_build_dir()

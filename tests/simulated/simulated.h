@@ -1,0 +1,49 @@
+/* How a test steers and watches the simulated GPU runtime. It is a test aid: it models only behaviour that
+ * was seen on real drivers or that their documents state, and no figure comes from it. */
+#ifndef TESTS_SIMULATED_H
+#define TESTS_SIMULATED_H
+
+#include <stdbool.h>
+
+#define SIMULATED_DEVICES 2
+
+enum simulated_error {
+    SIMULATED_OUT_OF_MEMORY = 2,
+    SIMULATED_NO_DEVICE = 100,
+    SIMULATED_DRIVER_MISMATCH = 803,
+    SIMULATED_CAPTURE_UNSUPPORTED = 900,
+    SIMULATED_UNKNOWN = 999
+};
+
+struct simulated_counts {
+    long calls, queries, synchronises, streams_created;
+    long live_streams, live_events, live_allocations;
+    long resets;
+};
+
+struct simulated_counts simulated_counts(void);
+bool simulated_has_context(int device);
+
+/* Fails the k-th call from now on this thread, counting from 1; 0 cancels that. Returns whether an earlier
+ * failure was still to come. */
+bool simulated_fail_call(long k, int error);
+
+/* Each of these holds until it is set back to 0. */
+void simulated_fail_queries(int error);
+void simulated_fail_device_count(int error);
+void simulated_hold_exclusively(int device, bool held);
+
+/* What a program would do through its vendor's runtime. A null stream is the default one. */
+int simulated_current_device(void); /* -1 if the thread has no context. */
+bool simulated_in_global_capture_mode(void);
+void simulated_launch(void *stream, void (*fn)(void *), void *arg);
+void simulated_trap(void *stream);
+void *simulated_create_stream(void);
+void simulated_destroy_stream(void *stream);
+void simulated_begin_capture(void *stream);
+void simulated_break_capture(void *stream);
+bool simulated_end_capture(void *stream); /* Whether the capture was still valid. */
+void simulated_cause_error(void);
+int simulated_take_last_error(void);
+
+#endif

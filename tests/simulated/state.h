@@ -1,0 +1,41 @@
+/* What the simulated runtime's files share. */
+#ifndef TESTS_SIMULATED_STATE_H
+#define TESTS_SIMULATED_STATE_H
+
+#define SIM(name) sim##name
+#define SIM_ATTRIBUTE_NAME(cuda_name, hip_name, value) simDevAttr##cuda_name,
+#include <simulated_runtime.h>
+
+#include "simulated.h"
+
+#include <stdatomic.h>
+
+/* Its address serves as its context. */
+struct simulated_device {
+    atomic_bool has_context, is_held;
+    atomic_int sticky_error;
+};
+
+struct counters {
+    atomic_long calls, queries, synchronises, streams_created;
+    atomic_long live_streams, live_events, live_allocations;
+    atomic_long resets;
+};
+
+extern struct simulated_device devices[SIMULATED_DEVICES];
+extern struct counters counters;
+extern atomic_int query_error;
+
+/* Starts a call that needs no context: counts it, and fails it if that was asked for. */
+simError_t enter(void);
+
+/* The same for one that needs a context, which it creates if the thread has none. */
+simError_t enter_context(void);
+
+/* Notes the last error. */
+simError_t leave(simError_t error);
+
+struct simulated_device *current_device(void);
+bool in_relaxed_capture_mode(void);
+
+#endif

@@ -1,0 +1,366 @@
+/* Simulated streams, events and graph capture, on the host backend's queues. */
+#include "state.h"
+
+#include "backend/host/queue.h"
+#include "base/list.h"
+
+#include <cuda.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+struct simulated_stream {
+    struct link link;
+    struct queue *queue;
+    struct simulated_device *device;
+    unsigned flags;
+    int priority;
+    /* Under the lock: the stream that began the capture that this one is in, and if that is this, its fate.
+     */
+    struct simulated_stream *capture;
+    bool is_invalidated;
+};
+
+struct simulated_event {
+    struct marker *marker;
+    struct simulated_stream *capture;
+};
+
+struct host_call {
+    struct simulated_stream *stream;
+    struct simulated_device *device;
+    void (*function)(void *);
+    void (*callback)(simStream_t, simError_t, void *);
+    void *arg;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct list live_streams;
+static struct list spare_handles; /* As on a real driver, the next stream gets the handle last destroyed. */
+static int active_captures;
+static struct queue *default_queue;
+
+static struct simulated_stream *stream_at(struct link *link)
+{
+    return CONTAINER_OF(link, struct simulated_stream, link);
+}
+
+/* ---- Capture ---- */
+
+/* A query or a wait breaks the capture of its own stream, and outside relaxed mode every other one. */
+static simError_t enter_unsafe_for_capture(struct simulated_stream *stream)
+{
+    simError_t error = enter_context();
+    pthread_mutex_lock(&lock);
+    if (!error && active_captures > 0) {
+        LIST_FOR_EACH (link, &live_streams) {
+            struct simulated_stream *other = stream_at(link);
+            if (other->capture && (other == stream || !in_relaxed_capture_mode())) {
+                other->capture->is_invalidated = true;
+                error = simErrorStreamCaptureUnsupported;
+            }
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    return error;
+}
+
+static struct simulated_stream *capture_of(struct simulated_stream *stream)
+{
+    pthread_mutex_lock(&lock);
+    struct simulated_stream *capture = stream->capture;
+    pthread_mutex_unlock(&lock);
+    return capture;
+}
+
+simError_t simStreamIsCapturing(simStream_t stream, enum simStreamCaptureStatus *status)
+{
+    pthread_mutex_lock(&lock);
+    if (stream->capture)
+        *status = stream->capture->is_invalidated ? simStreamCaptureStatusInvalidated
+                                                  : simStreamCaptureStatusActive;
+    else
+        *status = simStreamCaptureStatusNone;
+    pthread_mutex_unlock(&lock);
+    return leave(enter_context());
+}
+
+void simulated_begin_capture(void *handle)
+{
+    struct simulated_stream *stream = handle;
+    pthread_mutex_lock(&lock);
+    stream->capture = stream;
+    stream->is_invalidated = false;
+    active_captures++;
+    pthread_mutex_unlock(&lock);
+}
+
+void simulated_break_capture(void *stream)
+{
+    simStreamQuery(stream);
+    simGetLastError();
+}
+
+bool simulated_end_capture(void *handle)
+{
+    struct simulated_stream *origin = handle;
+    pthread_mutex_lock(&lock);
+    bool valid = !origin->is_invalidated;
+    LIST_FOR_EACH (link, &live_streams)
+        if (stream_at(link)->capture == origin)
+            stream_at(link)->capture = NULL;
+    active_captures--;
+    pthread_mutex_unlock(&lock);
+    return valid;
+}
+
+/* ---- Streams ---- */
+
+simError_t simStreamCreateWithPriority(simStream_t *created, unsigned flags, int priority)
+{
+    simError_t error = enter_context();
+    if (error)
+        return leave(error);
+    pthread_mutex_lock(&lock);
+    struct link *spare = list_pop_front(&spare_handles);
+    struct simulated_stream *stream = spare ? stream_at(spare) : malloc(sizeof *stream);
+    *stream = (struct simulated_stream){
+        .queue = queue_create(), .device = current_device(), .flags = flags, .priority = priority};
+    list_push_back(&live_streams, &stream->link);
+    pthread_mutex_unlock(&lock);
+    counters.streams_created++;
+    counters.live_streams++;
+    *created = stream;
+    return simSuccess;
+}
+
+simError_t simStreamDestroy(simStream_t stream)
+{
+    queue_destroy(stream->queue);
+    pthread_mutex_lock(&lock);
+    stream->queue = NULL;
+    list_remove(&live_streams, &stream->link);
+    list_push_front(&spare_handles, &stream->link);
+    pthread_mutex_unlock(&lock);
+    counters.live_streams--;
+    return leave(enter_context());
+}
+
+simError_t simStreamGetPriority(simStream_t stream, int *priority)
+{
+    *priority = stream->priority;
+    return leave(enter_context());
+}
+
+simError_t simStreamGetFlags(simStream_t stream, unsigned *flags)
+{
+    *flags = stream->flags;
+    return leave(enter_context());
+}
+
+int simGetStreamDeviceId(simStream_t stream)
+{
+    return (int)(stream->device - devices);
+}
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext *context)
+{
+    *context = stream->device;
+    return (CUresult)enter();
+}
+
+static simError_t query(simError_t error, bool ended, const struct simulated_device *device)
+{
+    counters.queries++;
+    /* Read after `ended`, so that work which ended in a trap is never called done. */
+    if (!error)
+        error = (simError_t)(device->sticky_error ? device->sticky_error : query_error);
+    return leave(error || ended ? error : simErrorNotReady);
+}
+
+simError_t simStreamQuery(simStream_t stream)
+{
+    return query(enter_unsafe_for_capture(stream), queue_is_idle(stream->queue), stream->device);
+}
+
+simError_t simStreamSynchronize(simStream_t stream)
+{
+    counters.synchronises++;
+    simError_t error = enter_unsafe_for_capture(stream);
+    if (!error)
+        queue_sync(stream->queue);
+    return leave(error ? error : (simError_t)stream->device->sticky_error);
+}
+
+/* ---- Work ---- */
+
+static struct queue *the_default_queue(void)
+{
+    pthread_mutex_lock(&lock);
+    if (!default_queue)
+        default_queue = queue_create();
+    pthread_mutex_unlock(&lock);
+    return default_queue;
+}
+
+/* Where a stream's next work goes: nowhere during a capture, and behind the default stream's if it blocks. */
+static struct queue *queue_for_work(struct simulated_stream *stream)
+{
+    if (!stream)
+        return the_default_queue();
+    if (capture_of(stream))
+        return NULL;
+    if (!(stream->flags & simStreamNonBlocking)) {
+        struct marker *marker = marker_create();
+        marker_place(marker, the_default_queue());
+        queue_wait(stream->queue, marker);
+        marker_destroy(marker);
+    }
+    return stream->queue;
+}
+
+void simulated_launch(void *stream, void (*fn)(void *), void *arg)
+{
+    struct queue *queue = queue_for_work(stream);
+    if (queue)
+        queue_call(queue, fn, arg);
+}
+
+static void trap(void *device)
+{
+    ((struct simulated_device *)device)->sticky_error = simErrorLaunchFailure;
+}
+
+void simulated_trap(void *stream)
+{
+    simulated_launch(stream, trap, ((struct simulated_stream *)stream)->device);
+}
+
+/* After a fault a host function never runs, while a callback is told of it. */
+static void run_host_call(void *arg)
+{
+    struct host_call call = *(struct host_call *)arg;
+    free(arg);
+    simError_t error = (simError_t)call.device->sticky_error;
+    if (call.callback)
+        call.callback(call.stream, error, call.arg);
+    else if (!error)
+        call.function(call.arg);
+}
+
+static simError_t queue_host_call(struct host_call call)
+{
+    simError_t error = enter_context();
+    struct queue *queue = error ? NULL : queue_for_work(call.stream);
+    if (queue) {
+        struct host_call *boxed = malloc(sizeof *boxed);
+        *boxed = call;
+        queue_call(queue, run_host_call, boxed);
+    }
+    return leave(error);
+}
+
+simError_t simLaunchHostFunc(simStream_t stream, void (*fn)(void *), void *arg)
+{
+    return queue_host_call((struct host_call){stream, stream->device, .function = fn, .arg = arg});
+}
+
+simError_t simStreamAddCallback(simStream_t stream, void (*fn)(simStream_t, simError_t, void *), void *arg,
+                                unsigned flags)
+{
+    (void)flags;
+    return queue_host_call((struct host_call){stream, stream->device, .callback = fn, .arg = arg});
+}
+
+simError_t simMemcpyAsync(void *to, const void *from, size_t bytes, int kind, simStream_t stream)
+{
+    (void)kind;
+    simError_t error = enter_context();
+    struct queue *queue = error ? NULL : queue_for_work(stream);
+    if (queue)
+        queue_copy(queue, to, from, bytes);
+    return leave(error);
+}
+
+void *simulated_create_stream(void)
+{
+    simStream_t stream = NULL;
+    simStreamCreateWithPriority(&stream, simStreamNonBlocking, 0);
+    return stream;
+}
+
+void simulated_destroy_stream(void *stream)
+{
+    simStreamDestroy(stream);
+}
+
+/* ---- Events ---- */
+
+simError_t simEventCreateWithFlags(simEvent_t *created, unsigned flags)
+{
+    (void)flags;
+    simError_t error = enter_context();
+    if (error)
+        return leave(error);
+    *created = malloc(sizeof **created);
+    **created = (struct simulated_event){.marker = marker_create()};
+    counters.live_events++;
+    return simSuccess;
+}
+
+simError_t simEventDestroy(simEvent_t event)
+{
+    marker_destroy(event->marker);
+    free(event);
+    counters.live_events--;
+    return leave(enter_context());
+}
+
+simError_t simEventRecord(simEvent_t event, simStream_t stream)
+{
+    simError_t error = enter_context();
+    if (error)
+        return leave(error);
+    event->capture = capture_of(stream);
+    if (!event->capture)
+        marker_place(event->marker, stream->queue);
+    return simSuccess;
+}
+
+/* Waiting for a captured event draws the stream into that capture, until it ends. */
+simError_t simStreamWaitEvent(simStream_t stream, simEvent_t event, unsigned flags)
+{
+    (void)flags;
+    simError_t error = enter_context();
+    if (!error && event->capture) {
+        pthread_mutex_lock(&lock);
+        stream->capture = event->capture;
+        pthread_mutex_unlock(&lock);
+    } else if (!error) {
+        queue_wait(stream->queue, event->marker);
+    }
+    return leave(error);
+}
+
+simError_t simEventQuery(simEvent_t event)
+{
+    simError_t error = enter_unsafe_for_capture(NULL);
+    return query(error, marker_is_reached(event->marker, NULL), current_device());
+}
+
+simError_t simEventSynchronize(simEvent_t event)
+{
+    counters.synchronises++;
+    simError_t error = enter_unsafe_for_capture(NULL);
+    if (!error)
+        marker_sync(event->marker);
+    return leave(error);
+}
+
+simError_t simEventElapsedTime(float *milliseconds, simEvent_t start, simEvent_t end)
+{
+    int64_t started = 0, ended = 0;
+    bool reached = marker_is_reached(start->marker, &started) && marker_is_reached(end->marker, &ended);
+    *milliseconds = (float)(ended - started) / 1000;
+    simError_t error = enter_context();
+    return leave(error || reached ? error : simErrorNotReady);
+}

@@ -1,0 +1,58 @@
+/* A lost device stays lost, so each case needs a process of its own: test_device_loss WORLD FAULT MODE. */
+#include "rig/rig.h"
+#include "simulated/simulated.h"
+
+static void check_everyone_is_told(bool by_trap)
+{
+    if (!world.vendor)
+        SKIP("the tests have no kernels for this GPU");
+    sluice_pool *pool = make_pool("size=2"), *bystander = make_pool("kind=ring size=1");
+    sluice_lease held = take(pool), doomed = take(pool), lease;
+    struct request requests[3];
+    for (int i = 0; i < COUNT(requests); i++)
+        request_start(&requests[i], pool, 1 + i % 2, SLUICE_FOREVER);
+
+    log_capture(SLUICE_LOG_ERROR);
+    struct gate *gate = gate_create();
+    gate_hold(gate, doomed.stream);
+    if (by_trap)
+        world.vendor->launch_trap(doomed.stream.native);
+    assert_ok(sluice_release(&doomed));
+    if (by_trap)
+        gate_open(gate);
+    else
+        simulated_fail_queries(SIMULATED_UNKNOWN);
+    for (int i = 0; i < COUNT(requests); i++)
+        assert_status(request_join(&requests[i]), SLUICE_ERR_DEVICE_LOST);
+
+    assert_fails(sluice_acquire(pool, SLUICE_URGENT, SLUICE_FOREVER, &lease), SLUICE_ERR_DEVICE_LOST,
+                 "must restart");
+    assert_status(sluice_acquire(bystander, SLUICE_NORMAL, SLUICE_FOREVER, &lease), SLUICE_ERR_DEVICE_LOST);
+    assert_status(sluice_pool_drain(pool, SLUICE_FOREVER), SLUICE_ERR_DEVICE_LOST);
+    assert_status(sluice_finish(&held), SLUICE_ERR_DEVICE_LOST);
+    assert_null(held.pool);
+    assert_ok(sluice_pool_destroy(pool));
+    assert_ok(sluice_pool_destroy(bystander));
+    assert_contains(log_captured(), "is lost");
+    assert_status(try_pool("", &pool), SLUICE_ERR_DEVICE_LOST);
+}
+
+TEST(trap_reaches_every_waiter_and_later_acquire)
+{
+    check_everyone_is_told(true);
+}
+
+TEST(queries_that_keep_failing_count_as_a_lost_device)
+{
+    check_everyone_is_told(false);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 4)
+        return EXIT_FAILURE;
+    rig_start(argc, argv);
+    const struct CMUnitTest trap[] = {cmocka_unit_test(trap_reaches_every_waiter_and_later_acquire)};
+    const struct CMUnitTest queries[] = {cmocka_unit_test(queries_that_keep_failing_count_as_a_lost_device)};
+    return strcmp(argv[2], "trap") == 0 ? RUN_IN_MODES(trap, argv[3]) : RUN_IN_MODES(queries, argv[3]);
+}

@@ -1,0 +1,112 @@
+/* Forks, exits, signals and threads. */
+#include "rig/rig.h"
+
+#include <glob.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    CHOSEN_STATUS = 42
+};
+
+static int exit_status_of(pid_t child)
+{
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_true(WIFEXITED(status));
+    return WEXITSTATUS(status);
+}
+
+static bool child_is_refused(sluice_pool *pool, sluice_lease *held)
+{
+    sluice_lease lease;
+    bool is_ring = strstr(world.mode, "ring");
+    return sluice_acquire(pool, SLUICE_NORMAL, SLUICE_FOREVER, &lease) == SLUICE_ERR_FORKED &&
+           sluice_stream_query(held->stream) == SLUICE_ERR_FORKED &&
+           sluice_finish(held) == SLUICE_ERR_FORKED &&
+           (is_ring || sluice_release_idle(held) == SLUICE_ERR_FORKED) &&
+           sluice_pool_drain(pool, SLUICE_FOREVER) == SLUICE_ERR_FORKED &&
+           sluice_pool_destroy(pool) == SLUICE_ERR_FORKED &&
+           (sluice_device_count(world.backend) > 0) == (world.backend == SLUICE_BACKEND_HOST);
+}
+
+TEST(child_of_a_fork_is_refused_and_the_parent_is_unharmed)
+{
+    sluice_pool *pool = make_pool("size=2");
+    sluice_lease held = take(pool), lease = take(pool);
+    assert_ok(sluice_release_idle(&lease));
+    pid_t child = fork();
+    if (child == 0)
+        _exit(child_is_refused(pool, &held) ? CHOSEN_STATUS : EXIT_FAILURE);
+    assert_int_equal(exit_status_of(child), CHOSEN_STATUS);
+    assert_ok(sluice_finish(&held));
+    assert_ok(sluice_pool_destroy(pool));
+}
+
+/* Runs in a process of its own. */
+static int leave_with_work_draining(const char *mode)
+{
+    world.mode = mode;
+    static sluice_pool *pool;
+    pool = make_pool("size=2 poll_us=1");
+    static struct request request;
+    struct gate *gate = gate_create();
+    release_gated(pool, gate);
+    if (options_in_force(pool).reclaim == SLUICE_RECLAIM_REAPER &&
+        options_in_force(pool).kind == SLUICE_POOL_LEASE)
+        request_start(&request, pool, 2, SLUICE_FOREVER); /* Keeps the reaper polling. */
+    return CHOSEN_STATUS;
+}
+
+TEST(exit_with_work_draining_keeps_the_programs_status)
+{
+    char *arguments[] = {"test_process", (char *)world.name, (char *)world.mode, NULL};
+    pid_t child;
+    assert_int_equal(posix_spawn(&child, "/proc/self/exe", NULL, NULL, arguments, environ), 0);
+    assert_int_equal(exit_status_of(child), CHOSEN_STATUS);
+}
+
+/* Counts the threads with that name, which must all block the signals that programs handle. */
+static int count_threads(const char *name)
+{
+    glob_t files;
+    assert_int_equal(glob("/proc/self/task/*/status", 0, NULL, &files), 0);
+    int count = 0;
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        char text[4096] = "";
+        FILE *file = fopen(files.gl_pathv[i], "r");
+        if (file && fread(text, 1, sizeof text - 1, file) > 0 && strstr(text, name)) {
+            unsigned long long blocked = strtoull(strstr(text, "SigBlk:") + strlen("SigBlk:"), NULL, 16);
+            assert_true(blocked >> (SIGINT - 1) & blocked >> (SIGTERM - 1) & blocked >> (SIGCHLD - 1) & 1);
+            count++;
+        }
+        if (file)
+            (void)fclose(file);
+    }
+    globfree(&files);
+    return count;
+}
+
+TEST(only_a_reaper_is_started_and_it_blocks_signals)
+{
+    sluice_pool *pool = make_pool("size=1");
+    assert_int_equal(count_threads("sluice-reaper"),
+                     strstr(world.mode, "reaper") || strstr(world.mode, "callback"));
+    assert_ok(sluice_pool_destroy(pool));
+    assert_eventually(count_threads("sluice-reaper") == 0);
+}
+
+int main(int argc, char **argv)
+{
+    rig_start(argc, argv);
+    if (argc > 2)
+        return leave_with_work_draining(argv[2]);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(child_of_a_fork_is_refused_and_the_parent_is_unharmed),
+        cmocka_unit_test(exit_with_work_draining_keeps_the_programs_status),
+        cmocka_unit_test(only_a_reaper_is_started_and_it_blocks_signals),
+    };
+    return RUN_IN_MODES(tests, EACH_ROTATION, EACH_RECLAIM);
+}

@@ -4,7 +4,8 @@ header_dependencies = {}
 foreach header : portable_headers
   header_dependencies += {header: []}
 endforeach
-foreach header, vendor : {'cuda.h': cuda, 'hip.h': hip}
+# HIP 5's own header for NVIDIA does not compile as C++ with CUDA 12, so the simulated one stands in there.
+foreach header, vendor : {'cuda.h': cuda, 'hip.h': hip_platform == 'amd' ? hip : not_found}
   header_dependencies += {
     header: vendor.found() ? vendor.partial_dependency(compile_args: true)
                            : declare_dependency(include_directories: simulated_include),

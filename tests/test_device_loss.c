@@ -14,9 +14,8 @@ static void check_everyone_is_told(bool by_trap)
 
     log_capture(SLUICE_LOG_ERROR);
     struct gate *gate = gate_create();
+    gate->then_traps = by_trap;
     gate_hold(gate, doomed.stream);
-    if (by_trap)
-        world.vendor->launch_trap(doomed.stream.native);
     assert_ok(sluice_release(&doomed));
     if (by_trap)
         gate_open(gate);

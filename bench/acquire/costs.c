@@ -47,18 +47,12 @@ static void measure_cost(struct shim_state *state, const void *arg)
 {
     const struct row *row = arg;
     prepare(row);
-    int64_t batch = 16, rounds = 0, elapsed = 0;
-    while (shim_next_batch(state, batch)) {
+    int64_t rounds = shim_iterations(state);
+    while (shim_next_batch(state, rounds)) {
         int64_t start = now_ns();
-        row->subject->run(row->work, batch, NULL);
-        int64_t took = now_ns() - start;
-        elapsed += took;
-        rounds += batch;
-        /* Long enough for the clock not to matter. */
-        if (took < 200000)
-            batch *= 2;
+        row->subject->run(row->work, rounds, NULL);
+        shim_report_mean(state, "ns", (double)(now_ns() - start) / (double)rounds);
     }
-    shim_report_mean(state, "ns", (double)elapsed / (double)rounds);
 }
 
 /* Each sample includes one reading of the clock; the subject floor:own-stream shows what that takes. */

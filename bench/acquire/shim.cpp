@@ -37,6 +37,11 @@ int shim_next_batch(shim_state *state, int64_t count)
     return state->state.KeepRunningBatch(count);
 }
 
+int64_t shim_iterations(const shim_state *state)
+{
+    return state->state.max_iterations;
+}
+
 int shim_thread(const shim_state *state)
 {
     return state->state.thread_index();

@@ -18,6 +18,7 @@ int shim_main(int argc, char **argv);
 
 /* Whether to run `count` more iterations. The first and the last call are barriers for all threads. */
 int shim_next_batch(struct shim_state *state, int64_t count);
+int64_t shim_iterations(const struct shim_state *state);
 int shim_thread(const struct shim_state *state);
 int shim_threads(const struct shim_state *state);
 

@@ -14,7 +14,9 @@ SLUICE_BEGIN_DECLS
 /* Holds streams until the test opens it. Host and device both reach it, through atomic accesses. */
 struct gate {
     int is_open;
+    int then_traps;
     int arrived, passed;
+    int gave_up;
 };
 
 /* A null stream is the default one. */
@@ -22,7 +24,6 @@ struct vendor {
     /* Returns zeroed gates. */
     struct gate *(*start)(size_t gates);
     void (*launch_gate)(void *stream, struct gate *gate);
-    void (*launch_trap)(void *stream);
     void *(*create_stream)(void);
     void (*destroy_stream)(void *stream);
     void (*begin_capture)(void *stream); /* In global mode. */

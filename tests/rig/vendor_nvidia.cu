@@ -38,31 +38,11 @@ __global__ void gate_kernel(gate *gate)
     atomicAdd_system(&gate->arrived, 1);
     while (!*static_cast<volatile int *>(&gate->is_open) && now_us() - start < PATIENCE_US)
         __nanosleep(2000);
+    if (now_us() - start >= PATIENCE_US)
+        gate->gave_up = 1;
+    if (gate->then_traps)
+        __trap();
     atomicAdd_system(&gate->passed, 1);
-}
-
-__global__ void trap_kernel()
-{
-    __trap();
-}
-
-// Loading a kernel and creating a stream can each wait for running kernels, which a closed gate would turn
-// into a deadlock. So the driver does both now.
-gate *start(size_t count)
-{
-    cudaFuncAttributes attributes;
-    CHECK(cudaFuncGetAttributes(&attributes, gate_kernel));
-    CHECK(cudaFuncGetAttributes(&attributes, trap_kernel));
-    std::vector<cudaStream_t> streams(256);
-    for (cudaStream_t &stream : streams)
-        CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-    for (cudaStream_t stream : streams)
-        CHECK(cudaStreamDestroy(stream));
-
-    gate *gates;
-    CHECK(cudaHostAlloc(&gates, count * sizeof *gates, cudaHostAllocMapped));
-    std::memset(gates, 0, count * sizeof *gates);
-    return gates;
 }
 
 void launch_gate(void *stream, gate *gate)
@@ -71,9 +51,24 @@ void launch_gate(void *stream, gate *gate)
     CHECK(cudaLaunchKernel(gate_kernel, 1, 1, arguments, 0, typed(stream)));
 }
 
-void launch_trap(void *stream)
+// A kernel's first launch and creating a stream can each wait for running kernels, which a closed gate would turn
+// into a deadlock. So the driver does both now.
+gate *start(size_t count)
 {
-    CHECK(cudaLaunchKernel(trap_kernel, 1, 1, nullptr, 0, typed(stream)));
+    std::vector<cudaStream_t> streams(256);
+    for (cudaStream_t &stream : streams)
+        CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    for (cudaStream_t stream : streams)
+        CHECK(cudaStreamDestroy(stream));
+
+    gate *gates;
+    CHECK(cudaHostAlloc(&gates, count * sizeof *gates, cudaHostAllocMapped));
+    gates[0] = {};
+    gates[0].is_open = 1;
+    launch_gate(nullptr, gates);
+    CHECK(cudaDeviceSynchronize());
+    std::memset(gates, 0, count * sizeof *gates);
+    return gates;
 }
 
 void *create_stream()
@@ -147,6 +142,6 @@ int take_last_error()
 } // namespace
 
 const vendor nvidia_vendor = {
-    start,         launch_gate,   launch_trap,    create_stream,          destroy_stream,
+    start,         launch_gate,       create_stream,          destroy_stream,
     begin_capture, break_capture, end_capture,    in_global_capture_mode, has_context,
     device_flags,  cause_error,   take_last_error};

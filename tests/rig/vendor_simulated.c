@@ -11,6 +11,8 @@ static struct gate *start(size_t gates)
 static void launch_gate(void *stream, struct gate *gate)
 {
     simulated_launch(stream, wait_at_gate, gate);
+    if (gate->then_traps)
+        simulated_trap(stream);
 }
 
 static bool has_context(void)
@@ -22,7 +24,6 @@ static bool has_context(void)
 const struct vendor simulated_vendor = {
     .start = start,
     .launch_gate = launch_gate,
-    .launch_trap = simulated_trap,
     .create_stream = simulated_create_stream,
     .destroy_stream = simulated_destroy_stream,
     .begin_capture = simulated_begin_capture,

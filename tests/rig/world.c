@@ -66,10 +66,15 @@ static int tidy_up(void **state)
 {
     (void)state;
     static int gates_opened;
-    while (gates_opened < gates_used)
-        gate_open(&gates[gates_opened++]);
+    int gave_up = 0;
+    for (; gates_opened < gates_used; gates_opened++) {
+        gave_up += __atomic_load_n(&gates[gates_opened].gave_up, __ATOMIC_SEQ_CST);
+        gate_open(&gates[gates_opened]);
+    }
+    if (gave_up > 0)
+        print_error("something waited for a closed gate until that gave up\n");
     sluice_log_set_callback(NULL, NULL);
-    return sluice_log_set_level(SLUICE_LOG_WARN) != SLUICE_OK;
+    return sluice_log_set_level(SLUICE_LOG_WARN) != SLUICE_OK || gave_up > 0;
 }
 
 int rig_run(const struct CMUnitTest *tests, size_t count, const char *const *modes)
@@ -118,6 +123,8 @@ void wait_at_gate(void *arg)
     int64_t give_up = rig_now_us() + PATIENCE_US;
     while (!__atomic_load_n(&gate->is_open, __ATOMIC_SEQ_CST) && rig_now_us() < give_up)
         rig_pause();
+    if (rig_now_us() >= give_up)
+        __atomic_store_n(&gate->gave_up, 1, __ATOMIC_SEQ_CST);
     __atomic_fetch_add(&gate->passed, 1, __ATOMIC_SEQ_CST);
 }
 

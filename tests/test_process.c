@@ -45,6 +45,13 @@ TEST(child_of_a_fork_is_refused_and_the_parent_is_unharmed)
     assert_ok(sluice_pool_destroy(pool));
 }
 
+static struct gate *last_gate;
+
+static void open_last_gate(void)
+{
+    gate_open(last_gate);
+}
+
 /* Runs in a process of its own. */
 static int leave_with_work_draining(const char *mode)
 {
@@ -52,8 +59,11 @@ static int leave_with_work_draining(const char *mode)
     static sluice_pool *pool;
     pool = make_pool("size=2 poll_us=1");
     static struct request request;
-    struct gate *gate = gate_create();
-    release_gated(pool, gate);
+    last_gate = gate_create();
+    release_gated(pool, last_gate);
+    /* At exit NVIDIA's driver waits for the work ahead of a host function, so that work has to end. */
+    if (options_in_force(pool).reclaim == SLUICE_RECLAIM_CALLBACK)
+        assert_int_equal(atexit(open_last_gate), 0);
     if (options_in_force(pool).reclaim == SLUICE_RECLAIM_REAPER &&
         options_in_force(pool).kind == SLUICE_POOL_LEASE)
         request_start(&request, pool, 2, SLUICE_FOREVER); /* Keeps the reaper polling. */

@@ -46,6 +46,7 @@ DEFINE_RUN(run_release_idle, take_lease, give_idle)
 
 const struct subject sluice_subjects[] = {
     POOL("ring-shared:next", WORKS(WORK_NONE), run_next, "kind=ring, size=16, rotation=shared"),
+    POOL("ring-shared-12:next", WORKS(WORK_NONE), run_next, "kind=ring, size=12, rotation=shared"),
     POOL("ring-thread:next", WORKS(WORK_NONE), run_next, "kind=ring, size=16, rotation=thread"),
     POOL("ring-shared:release", ALL_WORKS, run_release, "kind=ring, size=16, rotation=shared"),
     POOL("ring-thread:release", ALL_WORKS, run_release, "kind=ring, size=16, rotation=thread"),

@@ -69,6 +69,12 @@ TARGETS = (
         "launch/ring-shared:release",
         everywhere(1.4),
     ),
+    Target(
+        "the same lease / a launch and one bare query",
+        "launch/lease-reaper:release",
+        "launch/floor:one-query",
+        {},
+    ),
     Target("4096 / 16, `release_idle`: 1.5", "alone/lease-4096:release_idle", IDLE, everywhere(1.5)),
     Target("4096 / 16, `release`: 1.5", "alone/lease-4096:release", "alone/lease-16:release", everywhere(1.5)),
     Target(

@@ -7,7 +7,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* With noplt a call goes straight to the library, which saves a jump. */
+#if __has_attribute(noplt)
+#define SLUICE_API __attribute__((visibility("default"), noplt))
+#else
 #define SLUICE_API __attribute__((visibility("default")))
+#endif
 
 /** Marks a call whose result says whether its output may be used at all. */
 #define SLUICE_MUST_CHECK __attribute__((warn_unused_result))

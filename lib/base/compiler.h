@@ -7,7 +7,8 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
-/* Keeps a slow path out of its caller, so that the fast path needs no stack frame. */
+/* Between them, these leave an exported function with no call and no stack frame. */
+#define FAST_PATH __attribute__((always_inline)) inline
 #define SLOW_PATH __attribute__((noinline))
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 

@@ -9,13 +9,23 @@ static inline enum route route_of(const struct lane *lane)
     return atomic_load_explicit(&lane->route, memory_order_relaxed);
 }
 
-static inline bool ring_next_fast(struct lane *lane, enum route route, uint32_t *index)
+/* All that can be is done before the cursor moves, since whatever follows an atomic add waits for it. */
+static FAST_PATH bool ring_next_fast(struct lane *lane, enum route route, sluice_stream *stream,
+                                     uint32_t *index)
 {
-    if (route == ROUTE_THREAD_RING)
-        return ring_advance_own(lane, 1, index);
-    if (route != ROUTE_SHARED_RING)
+    void *const *natives = lane->natives;
+    stream->device = lane->device;
+    if (LIKELY(route == ROUTE_THREAD_RING)) {
+        if (!ring_advance_own(lane, 1, index))
+            return false;
+    } else if (LIKELY(route == ROUTE_MASKED_RING)) {
+        *index = ring_advance_masked(lane);
+    } else if (route == ROUTE_SHARED_RING) {
+        *index = ring_advance_shared(lane, 1);
+    } else {
         return false;
-    *index = ring_advance_shared(lane, 1);
+    }
+    stream->native = natives[*index];
     return true;
 }
 
@@ -69,10 +79,8 @@ sluice_status sluice_pool_next(sluice_pool *pool, sluice_priority priority, slui
     if (LIKELY(pool && (unsigned)priority < LANES && stream)) {
         struct lane *lane = &pool->lanes[priority];
         uint32_t index;
-        if (LIKELY(ring_next_fast(lane, route_of(lane), &index))) {
-            *stream = lane_stream(lane, index);
+        if (LIKELY(ring_next_fast(lane, route_of(lane), stream, &index)))
             return SLUICE_OK;
-        }
     }
     return next_slow(pool, priority, stream);
 }
@@ -115,8 +123,9 @@ sluice_status sluice_acquire(sluice_pool *pool, sluice_priority priority, int64_
         if (route == ROUTE_LEASE) {
             if (slot_acquire_fast(lane, lease))
                 return SLUICE_OK;
-        } else if (LIKELY(ring_next_fast(lane, route, &index))) {
-            *lease = lane_lease(lane, index, TOKEN_RING);
+        } else if (LIKELY(ring_next_fast(lane, route, &lease->stream, &index))) {
+            lease->pool = pool;
+            lease->token = token_of(priority, index, TOKEN_RING);
             return SLUICE_OK;
         }
     }

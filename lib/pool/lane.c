@@ -1,4 +1,5 @@
 /* Making, halting and freeing the streams of one priority. */
+#include "pool/ring.h"
 #include "pool/waiters.h"
 
 #include <stdlib.h>
@@ -32,7 +33,7 @@ void lane_init(struct lane *lane, sluice_pool *pool, sluice_priority priority)
         .capacity =
             (uint32_t)(priority == SLUICE_URGENT ? pool->options.urgent_size : pool->options.max_size),
         .priority = priority,
-        .seats = pool->seats,
+        .cursors = &pool->seats->cursors[priority],
         .device = pool->device,
         .pool = pool,
         /* It is held for a few list operations, which is far less than a sleep would cost. */
@@ -61,9 +62,7 @@ sluice_status lane_open(struct lane *lane)
             lane->size = i + 1;
     }
     lane->size_reciprocal = UINT64_MAX / size;
-    lane->route = leases                                        ? ROUTE_LEASE
-                  : options->rotation == SLUICE_ROTATION_THREAD ? ROUTE_THREAD_RING
-                                                                : ROUTE_SHARED_RING;
+    lane->route = leases ? ROUTE_LEASE : ring_route(lane);
     return SLUICE_OK;
 }
 

@@ -19,6 +19,7 @@
 /* Which fast path an acquire takes. Everything that could refuse it is folded in, to make one test. */
 enum route {
     ROUTE_REFUSED,
+    ROUTE_MASKED_RING, /* A shared ring whose size is a power of two. */
     ROUTE_SHARED_RING,
     ROUTE_THREAD_RING,
     ROUTE_LEASE
@@ -42,32 +43,30 @@ struct lane {
     uint64_t size_reciprocal;
     void **natives;
     struct slot *slots;
-    struct seat *seats;
+    struct cursor *cursors; /* This lane's in the first seat. */
     sluice_device *device;
     sluice_pool *pool;
+    /* SLUICE_OK, or what every acquire now gets. Written under the lock. */
+    _Atomic(sluice_status) halt;
 
     /* A ring's shared cursor, and where the next thread's own cursor starts. */
     alignas(CACHE_LINE_PAIR) _Atomic uint64_t cursor;
     _Atomic uint32_t next_start;
 
-    /* The rest is under the lock; `halt` may be read without it. */
+    /* The rest is under the lock. What every slow acquire and release writes comes first, with the lock. */
     alignas(CACHE_LINE_PAIR) pthread_mutex_t lock;
-    /* SLUICE_OK, or what every acquire now gets. */
-    _Atomic(sluice_status) halt;
-
     struct list ready;    /* Every ready slot, and some that a fast path has leased since. */
     struct list draining; /* The free list: released, to be polled, longest unpolled first. */
-    struct list awaited;  /* Released, with a host function due. */
-    struct list waiters;
-
-    uint32_t claimed;  /* Draining slots that some thread has taken off their list for a vendor call. */
-    uint32_t creating; /* Streams being created. */
-    uint32_t visitors; /* Acquires that will take the lock again. */
-    uint32_t sleepers; /* Waiters that have stopped searching. */
-
-    bool has_reaper;
+    uint32_t claimed;     /* Draining slots that some thread has taken off their list for a vendor call. */
+    uint32_t visitors;    /* Acquires that will take the lock again. */
     bool had_release;
     enum pace promised_pace;
+    struct list waiters;
+
+    struct list awaited; /* Released, with a host function due. */
+    uint32_t creating;   /* Streams being created. */
+    uint32_t sleepers;   /* Waiters that have stopped searching. */
+    bool has_reaper;
 
     uint64_t waits, timeouts;
 };
@@ -120,15 +119,19 @@ static inline sluice_stream lane_stream(const struct lane *lane, uint32_t index)
 }
 
 /* `high_bits` is a generation or TOKEN_RING. */
+static inline uint64_t token_of(sluice_priority priority, uint32_t index, uint64_t high_bits)
+{
+    return high_bits | (uint64_t)priority << TOKEN_PRIORITY_SHIFT | index;
+}
+
 static inline sluice_lease lane_lease(const struct lane *lane, uint32_t index, uint64_t high_bits)
 {
-    uint64_t token = high_bits | (uint64_t)lane->priority << TOKEN_PRIORITY_SHIFT | index;
-    return (sluice_lease){lane_stream(lane, index), lane->pool, token};
+    return (sluice_lease){lane_stream(lane, index), lane->pool, token_of(lane->priority, index, high_bits)};
 }
 
 static inline struct cursor *lane_own_cursor(const struct lane *lane)
 {
-    return &lane->seats[seat_holder.number].cursors[lane->priority];
+    return (struct cursor *)(void *)((char *)lane->cursors + seat_holder.offset);
 }
 
 static inline struct lane *lane_of_lease(const sluice_lease *lease)

@@ -8,11 +8,15 @@ enum {
     FAILURE_PATIENCE_US = 500000
 };
 
+/* The most streams queried for one turn of the lock. */
+enum {
+    LARGEST_BATCH = 16
+};
+
 static void claim(struct slot *slot)
 {
     slot_move(slot, NULL);
     slot->lane->claimed++;
-    lane_unlock(slot->lane);
 }
 
 /* Returns whether the slot became ready. While its host function is due, only that may say so: if the slot
@@ -20,7 +24,6 @@ static void claim(struct slot *slot)
 static bool unclaim(struct slot *slot, bool seen_idle)
 {
     struct lane *lane = slot->lane;
-    lane_lock(lane);
     lane->claimed--;
     bool ready = !slot->awaits_host_function && (seen_idle || slot->host_function_ran);
     slot->host_function_ran = false;
@@ -60,15 +63,19 @@ void reclaim_begin(struct slot *slot)
 
     slot->awaits_host_function = true;
     claim(slot);
+    lane_unlock(lane);
+    sluice_status status = sluice_stream_call(slot_stream(slot), on_work_ended, slot);
+    lane_lock(lane);
     /* A stream that is being captured refuses the function. It is polled instead, as after any failure. */
-    if (sluice_stream_call(slot_stream(slot), on_work_ended, slot) != SLUICE_OK)
+    if (status != SLUICE_OK)
         slot->awaits_host_function = false;
     unclaim(slot, false);
 }
 
-/* The claim makes `failing_since` ours. */
-static void judge_query(struct slot *slot, sluice_status status)
+/* Without the lock; the claim makes `failing_since` ours. */
+static bool is_idle(struct slot *slot)
 {
+    sluice_status status = sluice_stream_query(slot_stream(slot));
     if (!status_is_error(status) || status == SLUICE_ERR_BUSY) {
         slot->failing_since = 0;
     } else if (slot->failing_since == 0) {
@@ -77,22 +84,48 @@ static void judge_query(struct slot *slot, sluice_status status)
         error_format("queries keep failing: %s", sluice_last_error());
         device_mark_lost(slot->lane->device);
     }
+    return status == SLUICE_OK;
+}
+
+static bool poll_batch(struct lane *lane, struct list *list, size_t count)
+{
+    struct slot *slots[LARGEST_BATCH];
+    bool idle[LARGEST_BATCH], any = false;
+    for (size_t i = 0; i < count; i++) {
+        slots[i] = slot_at(list->first);
+        claim(slots[i]);
+    }
+    lane_unlock(lane);
+    for (size_t i = 0; i < count; i++)
+        idle[i] = is_idle(slots[i]);
+    lane_lock(lane);
+    for (size_t i = 0; i < count; i++)
+        any |= unclaim(slots[i], idle[i]);
+    return any;
 }
 
 bool reclaim_poll(struct lane *lane, struct list *list)
 {
-    struct slot *slot = slot_at(list->first);
-    claim(slot);
-    sluice_status status =
-        DEVICE_CALL(lane->device, "query a stream", stream_query, slot_stream(slot).native);
-    judge_query(slot, status);
-    return unclaim(slot, status == SLUICE_OK);
+    return poll_batch(lane, list, 1);
+}
+
+/* A batch spares acquirers the fight for the lock, but hides its streams from them. So it is a small share
+ * of what drains, and a single stream while anyone waits. */
+static size_t batch_size(const struct lane *lane)
+{
+    size_t share = 1 + lane->draining.length / 8;
+    if (lane->waiters.first)
+        return 1;
+    return share < LARGEST_BATCH ? share : LARGEST_BATCH;
 }
 
 bool reclaim_sweep(struct lane *lane)
 {
     bool any = false;
-    for (size_t left = lane->draining.length; left > 0 && lane->draining.first; left--)
-        any |= reclaim_poll(lane, &lane->draining);
+    for (size_t polled = 0, total = lane->draining.length; polled < total && lane->draining.first;) {
+        size_t count = batch_size(lane);
+        any |= poll_batch(lane, &lane->draining, count);
+        polled += count;
+    }
     return any;
 }

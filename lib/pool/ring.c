@@ -15,11 +15,18 @@ uint32_t ring_advance(struct lane *lane, uint32_t count)
     return first;
 }
 
+enum route ring_route(const struct lane *lane)
+{
+    if (lane->pool->options.rotation == SLUICE_ROTATION_THREAD)
+        return ROUTE_THREAD_RING;
+    return (ring_size(lane) & (ring_size(lane) - 1)) == 0 ? ROUTE_MASKED_RING : ROUTE_SHARED_RING;
+}
+
 uint64_t ring_count_acquires(const struct lane *lane)
 {
     uint64_t acquires = atomic_load_explicit(&lane->cursor, memory_order_relaxed);
     for (uint32_t number = seat_count(); number-- > 0;)
-        acquires +=
-            atomic_load_explicit(&lane->seats[number].cursors[lane->priority].acquires, memory_order_relaxed);
+        acquires += atomic_load_explicit(&lane->pool->seats[number].cursors[lane->priority].acquires,
+                                         memory_order_relaxed);
     return acquires;
 }

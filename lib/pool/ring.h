@@ -25,8 +25,16 @@ static inline uint32_t ring_advance_shared(struct lane *lane, uint32_t count)
     return ring_index_of_turn(lane, atomic_fetch_add_explicit(&lane->cursor, count, memory_order_relaxed));
 }
 
-/* The same on this thread's cursor. False if it has none yet. */
-static inline bool ring_advance_own(struct lane *lane, uint32_t count, uint32_t *first)
+/* One index, in a ring whose size is a power of two. The next atomic add cannot begin until this one's
+ * result is used, so the multiplications would cost a third more. */
+static inline uint32_t ring_advance_masked(struct lane *lane)
+{
+    uint32_t mask = ring_size(lane) - 1;
+    return (uint32_t)atomic_fetch_add_explicit(&lane->cursor, 1, memory_order_relaxed) & mask;
+}
+
+/* As ring_advance_shared(), on this thread's cursor. False if it has none yet. */
+static FAST_PATH bool ring_advance_own(struct lane *lane, uint32_t count, uint32_t *first)
 {
     struct cursor *cursor = lane_own_cursor(lane);
     if (UNLIKELY(atomic_load_explicit(&cursor->owner, memory_order_relaxed) != seat_holder.identity))
@@ -44,6 +52,7 @@ static inline bool ring_advance_own(struct lane *lane, uint32_t count, uint32_t 
 /* The general case: either rotation, and a thread's first use. `count` is within the ring's size. */
 uint32_t ring_advance(struct lane *lane, uint32_t count);
 
+enum route ring_route(const struct lane *lane);
 uint64_t ring_count_acquires(const struct lane *lane);
 
 #endif

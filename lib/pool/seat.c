@@ -25,15 +25,15 @@ static void vacate(void *unused)
 {
     (void)unused;
     process_lock();
-    vacated[vacated_count++] = (uint16_t)seat_holder.number;
+    vacated[vacated_count++] = (uint16_t)(seat_holder.offset / sizeof(struct seat));
     process_unlock();
     seat_holder = (struct seat_holder){.identity = NOBODY};
 }
 
 bool seat_take(void)
 {
-    if (seat_holder.number != 0 || seat_holder.was_refused)
-        return seat_holder.number != 0;
+    if (seat_holder.offset != 0 || seat_holder.was_refused)
+        return seat_holder.offset != 0;
 
     process_lock();
     if (!have_exit_key)
@@ -41,7 +41,8 @@ bool seat_take(void)
     bool granted = have_exit_key && (vacated_count > 0 || never_used < SEATS) &&
                    pthread_setspecific(exit_key, &seat_holder) == 0;
     if (granted) {
-        seat_holder.number = vacated_count > 0 ? vacated[--vacated_count] : never_used++;
+        seat_holder.offset =
+            sizeof(struct seat) * (vacated_count > 0 ? vacated[--vacated_count] : never_used++);
         seat_holder.identity = ++last_identity;
     }
     process_unlock();

@@ -28,10 +28,11 @@ struct seat {
 };
 
 struct seat_holder {
-    /* Seat 0 is for threads that have none. It is never written, and has no owner. */
-    uint32_t number;
-    bool was_refused;
+    /* In bytes, into any table. The first seat is for threads that have none: it is never written, and has
+     * no owner. */
+    size_t offset;
     uint64_t identity;
+    bool was_refused;
 };
 
 extern FAST_THREAD_LOCAL struct seat_holder seat_holder;

@@ -71,7 +71,7 @@ static inline struct slot *slot_of_lease(const sluice_lease *lease)
 /* ---- The fast paths ---- */
 
 /* Tries the slot that this thread leased last. That is only a hint: anyone else may take the slot. */
-static inline bool slot_acquire_fast(struct lane *lane, sluice_lease *lease)
+static FAST_PATH bool slot_acquire_fast(struct lane *lane, sluice_lease *lease)
 {
     uint32_t index = atomic_load_explicit(&lane_own_cursor(lane)->position, memory_order_relaxed);
     struct slot *slot = &lane->slots[index];
@@ -89,7 +89,7 @@ static inline bool slot_acquire_fast(struct lane *lane, sluice_lease *lease)
 }
 
 /* Once the swap is done the pool may be destroyed, so nothing of it is touched afterwards. */
-static inline bool slot_release_fast(const sluice_lease *lease)
+static FAST_PATH bool slot_release_fast(const sluice_lease *lease)
 {
     struct slot *slot = slot_of_lease(lease);
     uint64_t generation = lease->token & GENERATION_MASK;

@@ -51,8 +51,8 @@ void launch_gate(void *stream, gate *gate)
     CHECK(cudaLaunchKernel(gate_kernel, 1, 1, arguments, 0, typed(stream)));
 }
 
-// A kernel's first launch and creating a stream can each wait for running kernels, which a closed gate would turn
-// into a deadlock. So the driver does both now.
+// A kernel's first launch and creating a stream can each wait for running kernels, which a closed gate would
+// turn into a deadlock. So the driver does both now.
 gate *start(size_t count)
 {
     std::vector<cudaStream_t> streams(256);
@@ -141,7 +141,6 @@ int take_last_error()
 
 } // namespace
 
-const vendor nvidia_vendor = {
-    start,         launch_gate,       create_stream,          destroy_stream,
-    begin_capture, break_capture, end_capture,    in_global_capture_mode, has_context,
-    device_flags,  cause_error,   take_last_error};
+const vendor nvidia_vendor = {start,         launch_gate,   create_stream, destroy_stream,
+                              begin_capture, break_capture, end_capture,   in_global_capture_mode,
+                              has_context,   device_flags,  cause_error,   take_last_error};

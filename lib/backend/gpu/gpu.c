@@ -324,7 +324,7 @@ static const struct backend *start(const struct backend_services *services)
     return &table;
 }
 
-SLUICE_API const struct backend_module sluice_backend_module = {
+__attribute__((visibility("default"))) const struct backend_module sluice_backend_module = {
     .version = CONFIG_VERSION,
     .table_size = sizeof(struct backend),
     .start = start,

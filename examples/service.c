@@ -26,8 +26,8 @@ enum {
 struct worker {
     pthread_t thread;
     sluice_pool *pool;
-    uint32_t id;
     void *input, *on_device, *output;
+    uint32_t id;
     int correct_jobs;
 };
 

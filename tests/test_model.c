@@ -67,7 +67,7 @@ static void acquire(struct model *model, struct model_lane *lane)
     else if (!model->is_ring && count > count_free(lane))
         wanted = SLUICE_ERR_TIMEOUT;
 
-    int64_t timeout = wanted == SLUICE_OK ? PATIENCE_US : 100 * random_below(&model->seed, 2);
+    int64_t timeout = wanted == SLUICE_OK ? PATIENCE_US : INT64_C(100) * random_below(&model->seed, 2);
     sluice_lease leases[MOST_AT_ONCE];
     assert_status(count == 1 ? sluice_acquire(model->pool, lane->priority, timeout, leases)
                              : sluice_acquire_many(model->pool, lane->priority, timeout, count, leases),

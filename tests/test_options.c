@@ -279,7 +279,7 @@ TEST(struct_from_a_newer_program_works_until_it_uses_a_newer_field)
 
 TEST(manual_has_each_row_of_the_table)
 {
-    if (DEFAULT_KIND != SLUICE_POOL_RING || DEFAULT_SIZE != 16)
+    if (defaults().kind != SLUICE_POOL_RING || sluice_default_pool_size() != 16)
         SKIP("the manual gives the usual build defaults, and this build has others");
     static char page[32768];
     FILE *file = fopen(OPTIONS_PAGE, "r");

@@ -17,10 +17,10 @@ static void check_handles(sluice_device *device, sluice_status wanted)
     sluice_event *event;
     assert_ok(sluice_stream_create(device, 0, 0, &owned));
     assert_ok(sluice_event_create(device, 0, &event));
-    sluice_stream view = sluice_stream_view(owned), wrapped;
+    sluice_stream view = sluice_stream_view(owned), wrapped = {0};
 
-    HANDLE(Stream) stream_handle;
-    HANDLE(Event) event_handle;
+    HANDLE(Stream) stream_handle = NULL;
+    HANDLE(Event) event_handle = NULL;
     assert_status(TYPED(stream)(view, &stream_handle), wanted);
     assert_status(TYPED(event)(event, &event_handle), wanted);
     assert_ptr_equal(stream_handle, wanted == SLUICE_OK ? view.native : NULL);

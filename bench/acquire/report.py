@@ -76,7 +76,9 @@ TARGETS = (
         {},
     ),
     Target("4096 / 16, `release_idle`: 1.5", "alone/lease-4096:release_idle", IDLE, everywhere(1.5)),
-    Target("4096 / 16, `release`: 1.5", "alone/lease-4096:release", "alone/lease-16:release", everywhere(1.5)),
+    Target(
+        "4096 / 16, `release`: 1.5", "alone/lease-4096:release", "alone/lease-16:release", everywhere(1.5)
+    ),
     Target(
         "4096 / 16, launch and `release`: 1.5",
         "launch/lease-4096:release",
@@ -99,7 +101,9 @@ def print_table(title: str, header: Sequence[object], rows: Iterable[Sequence[st
         print("| --- |" + " ---: |" * (len(header) - 1), *body, sep="\n")
 
 
-def print_group(results: Results, title: str, group: str, *counters: str, threads: Sequence[int] = THREADS) -> None:
+def print_group(
+    results: Results, title: str, group: str, *counters: str, threads: Sequence[int] = THREADS
+) -> None:
     rows = (
         [row.split("/")[1]] + [" / ".join(number(results.get(row, n, c)) for c in counters) for n in threads]
         for row in results.rows(group)
@@ -119,11 +123,20 @@ def main() -> None:
     print_group(results, "Acquire, query and give back (ns)", "query", "ns")
     print_group(results, "Acquire, launch and give back (ns)", "launch", "ns")
     print_group(
-        results, "Acquire latency under load (ns: p50 / p99 / p99.9)", "latency", "p50_ns", "p99_ns", "p999_ns"
+        results,
+        "Acquire latency under load (ns: p50 / p99 / p99.9)",
+        "latency",
+        "p50_ns",
+        "p99_ns",
+        "p999_ns",
     )
     print_group(results, "Acquires that share a stream (%)", "sharing", "shared_percent", threads=THREADS[1:])
-    print_group(results, "Wake-ups (under traffic / idle)", "idle", "busy_wake_ups", "idle_wake_ups", threads=[1])
-    print_group(results, "Heap a stream (bytes: Sluice / driver)", "memory", "slot_bytes", "driver_bytes", threads=[1])
+    print_group(
+        results, "Wake-ups (under traffic / idle)", "idle", "busy_wake_ups", "idle_wake_ups", threads=[1]
+    )
+    print_group(
+        results, "Heap a stream (bytes: Sluice / driver)", "memory", "slot_bytes", "driver_bytes", threads=[1]
+    )
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ SLUICE_BEGIN_DECLS
 /** The stream as CUDA knows it; SLUICE_ERR_INVALID, and a null handle, for one of another backend. */
 static inline SLUICE_MUST_CHECK sluice_status sluice_cuda_stream(sluice_stream stream, cudaStream_t *handle)
 {
-    void *native;
+    void *native = NULL;
     sluice_status status = sluice_stream_native(stream, SLUICE_BACKEND_CUDA, handle ? &native : NULL);
     if (handle)
         *handle = (cudaStream_t)native;
@@ -24,7 +24,7 @@ static inline SLUICE_MUST_CHECK sluice_status sluice_cuda_stream(sluice_stream s
 static inline SLUICE_MUST_CHECK sluice_status sluice_cuda_event(const sluice_event *event,
                                                                 cudaEvent_t *handle)
 {
-    void *native;
+    void *native = NULL;
     sluice_status status = sluice_event_native(event, SLUICE_BACKEND_CUDA, handle ? &native : NULL);
     if (handle)
         *handle = (cudaEvent_t)native;

@@ -13,7 +13,7 @@ SLUICE_BEGIN_DECLS
 /** The stream as HIP knows it; SLUICE_ERR_INVALID, and a null handle, for one of another backend. */
 static inline SLUICE_MUST_CHECK sluice_status sluice_hip_stream(sluice_stream stream, hipStream_t *handle)
 {
-    void *native;
+    void *native = NULL;
     sluice_status status = sluice_stream_native(stream, SLUICE_BACKEND_HIP, handle ? &native : NULL);
     if (handle)
         *handle = (hipStream_t)native;
@@ -23,7 +23,7 @@ static inline SLUICE_MUST_CHECK sluice_status sluice_hip_stream(sluice_stream st
 /** The event as HIP knows it; SLUICE_ERR_INVALID, and a null handle, for one of another backend. */
 static inline SLUICE_MUST_CHECK sluice_status sluice_hip_event(const sluice_event *event, hipEvent_t *handle)
 {
-    void *native;
+    void *native = NULL;
     sluice_status status = sluice_event_native(event, SLUICE_BACKEND_HIP, handle ? &native : NULL);
     if (handle)
         *handle = (hipEvent_t)native;

@@ -109,7 +109,7 @@ SLOW_PATH static sluice_status acquire_slow(sluice_pool *pool, sluice_priority p
 
     uint32_t first = ring_advance(lane, (uint32_t)count);
     for (uint32_t i = 0; i < (uint32_t)count; i++)
-        leases[i] = lane_lease(lane, ring_index_of_turn(lane, first + i), TOKEN_RING);
+        leases[i] = lane_lease(lane, (first + i) % lane->capacity, TOKEN_RING);
     return SLUICE_OK;
 }
 

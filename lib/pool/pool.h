@@ -40,7 +40,7 @@ struct lane {
     _Atomic uint32_t size;
     uint32_t capacity;
     sluice_priority priority;
-    uint64_t size_reciprocal;
+    uint64_t size_reciprocal; /* 2^64 / size, rounded up. */
     void **natives;
     struct slot *slots;
     struct cursor *cursors; /* This lane's in the first seat. */

@@ -43,7 +43,9 @@ static void tend(struct lane *lane, struct round *round)
 {
     lane_lock(lane);
     lane->promised_pace = PACE_BRISK;
-    round->made_progress |= reclaim_sweep(lane);
+    /* Acquirers that poll for themselves need no help, and one more thread would only crowd the driver. */
+    if (lane->claimed == 0 || lane->sleepers > 0)
+        round->made_progress |= reclaim_sweep(lane);
     if (lane->awaited.first)
         reclaim_poll(lane, &lane->awaited);
 

@@ -9,24 +9,19 @@ static inline uint32_t ring_size(const struct lane *lane)
     return atomic_load_explicit(&lane->size, memory_order_relaxed);
 }
 
-/* `turn % size`, since a division would cost more than all the rest. Multiplying by the rounded-down
- * reciprocal gives a quotient that is right or one too small. */
-static inline uint32_t ring_index_of_turn(const struct lane *lane, uint64_t turn)
-{
-    __extension__ typedef unsigned __int128 wide;
-    uint64_t size = ring_size(lane);
-    uint64_t rest = turn - (uint64_t)((wide)turn * lane->size_reciprocal >> 64) * size;
-    return (uint32_t)(rest < size ? rest : rest - size);
-}
-
-/* The first of `count` successive indices. */
+/* The first of `count` successive indices. A division would cost more than all the rest, so `turn % size`
+ * is taken as the fractional part of `turn / size`, scaled up again. That is exact for 2^52 turns, and
+ * after that skips one stream in as many. */
 static inline uint32_t ring_advance_shared(struct lane *lane, uint32_t count)
 {
-    return ring_index_of_turn(lane, atomic_fetch_add_explicit(&lane->cursor, count, memory_order_relaxed));
+    __extension__ typedef unsigned __int128 wide;
+    uint64_t size = ring_size(lane), reciprocal = lane->size_reciprocal;
+    uint64_t fraction = atomic_fetch_add_explicit(&lane->cursor, count, memory_order_relaxed) * reciprocal;
+    return (uint32_t)((wide)fraction * size >> 64);
 }
 
 /* One index, in a ring whose size is a power of two. The next atomic add cannot begin until this one's
- * result is used, so the multiplications would cost a third more. */
+ * result is used, so even the two multiplications show. */
 static inline uint32_t ring_advance_masked(struct lane *lane)
 {
     uint32_t mask = ring_size(lane) - 1;

@@ -39,7 +39,7 @@ struct vendor {
 extern const struct vendor simulated_vendor, nvidia_vendor;
 
 /* The gate as a host function. */
-void wait_at_gate(void *gate);
+void wait_at_gate(void *arg);
 
 SLUICE_END_DECLS
 

@@ -40,9 +40,9 @@ void simulated_launch(void *stream, void (*fn)(void *), void *arg);
 void simulated_trap(void *stream);
 void *simulated_create_stream(void);
 void simulated_destroy_stream(void *stream);
-void simulated_begin_capture(void *stream);
+void simulated_begin_capture(void *handle);
 void simulated_break_capture(void *stream);
-bool simulated_end_capture(void *stream); /* Whether the capture was still valid. */
+bool simulated_end_capture(void *handle); /* Whether the capture was still valid. */
 void simulated_cause_error(void);
 int simulated_take_last_error(void);
 

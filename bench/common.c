@@ -26,6 +26,29 @@ void *allocate(size_t count, size_t size)
     return memory;
 }
 
+sluice_device *open_gpu(sluice_device_properties *properties)
+{
+    enum {
+        EXIT_SKIPPED = 77
+    };
+    sluice_device *device;
+    if (sluice_device_get(SLUICE_BACKEND_CUDA, 0, &device) != SLUICE_OK) {
+        (void)fprintf(stderr, "this benchmark needs an NVIDIA GPU: %s\n", sluice_last_error());
+        exit(EXIT_SKIPPED);
+    }
+    CHECK_SLUICE(sluice_device_get_properties(device, properties, sizeof *properties));
+    CHECK_SLUICE(sluice_device_make_current(device));
+    return device;
+}
+
+pthread_t start_thread(void *(*run)(void *), void *arg)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, run, arg) != 0)
+        stop("pthread_create", "raise the limit on threads");
+    return thread;
+}
+
 sluice_pool *create_pool(const char *text)
 {
     sluice_pool_options options;

@@ -5,6 +5,7 @@
 #include <sluice/sluice.h>
 
 #include <cuda_runtime_api.h>
+#include <pthread.h>
 #include <time.h>
 
 SLUICE_BEGIN_DECLS
@@ -37,6 +38,11 @@ void sleep_until_ns(int64_t deadline);
 
 /* Zeroed. */
 void *allocate(size_t count, size_t size);
+
+/* CUDA device 0. Without one, says so and exits as skipped. */
+sluice_device *open_gpu(sluice_device_properties *properties);
+
+pthread_t start_thread(void *(*run)(void *), void *arg);
 
 /* A CUDA pool from option text. */
 sluice_pool *create_pool(const char *text);

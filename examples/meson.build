@@ -1,4 +1,7 @@
-examples = {'service': executable('service', 'service.c', dependencies: [sluice, threads])}
+examples = {
+  'service': executable('service', 'service.c', dependencies: [sluice, threads]),
+  'event_loop': executable('event_loop', 'event_loop.c', dependencies: sluice),
+}
 if can_build_kernels
   cuda_kernels = executable('cuda_kernels', kernels.process('cuda_kernels.cu'),
                             link_language: 'cpp', dependencies: [sluice, cuda])

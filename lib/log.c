@@ -22,16 +22,26 @@ static struct sink {
     void *arg;
 } sink;
 
+static FAST_THREAD_LOCAL int callback_depth;
+
+bool log_is_calling_back(void)
+{
+    return callback_depth > 0;
+}
+
 static void deliver(sluice_log_level level, const char *message)
 {
     process_lock();
     struct sink now = sink;
     process_unlock();
 
-    if (now.callback)
-        now.callback(level, message, now.arg);
-    else
+    if (!now.callback) {
         (void)fprintf(stderr, "sluice: %s: %s\n", level_names[level], message);
+        return;
+    }
+    callback_depth++;
+    now.callback(level, message, now.arg);
+    callback_depth--;
 }
 
 static int level_named(struct span name)

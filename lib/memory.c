@@ -26,8 +26,10 @@ static bool remember(sluice_device *device, struct allocation allocation)
     struct allocation **stored = tsearch(record, &device->allocations, by_address);
     bool kept = stored && *stored == record;
     /* The address is known already if the vendor's own call freed it behind our back. */
-    if (stored && !kept)
+    if (stored && !kept) {
         **stored = allocation;
+        device->residents--;
+    }
     process_unlock();
     if (!kept)
         free(record);

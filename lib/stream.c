@@ -149,8 +149,7 @@ sluice_status stream_await_event(sluice_device *device, void *event, int64_t tim
                 timeout_us > 0 ? timeout_us : 0);
 }
 
-/* An event at the stream's present end. Drop it whatever the status. */
-static sluice_status mark_end(sluice_stream stream, const char *action, void **event)
+sluice_status stream_mark_end(sluice_stream stream, const char *action, void **event)
 {
     *event = NULL;
     sluice_status status = DEVICE_CALL(stream.device, action, event_create, 0, event);
@@ -158,7 +157,7 @@ static sluice_status mark_end(sluice_stream stream, const char *action, void **e
                                : status;
 }
 
-static void drop_mark(sluice_device *device, void *event)
+void stream_drop_mark(sluice_device *device, void *event)
 {
     if (event)
         (void)device->backend->event_destroy(device->index, event);
@@ -176,10 +175,10 @@ sluice_status sluice_stream_sync_for(sluice_stream stream, int64_t timeout_us)
 
     /* A shared stream may never go idle, so follow an event. */
     void *event;
-    status = mark_end(stream, "wait for a stream", &event);
+    status = stream_mark_end(stream, "wait for a stream", &event);
     if (status == SLUICE_OK)
         status = stream_await_event(stream.device, event, timeout_us);
-    drop_mark(stream.device, event);
+    stream_drop_mark(stream.device, event);
     return status;
 }
 
@@ -202,10 +201,10 @@ sluice_status sluice_stream_after(sluice_stream stream, sluice_stream earlier)
         return status;
 
     void *event;
-    status = mark_end(earlier, "order two streams", &event);
+    status = stream_mark_end(earlier, "order two streams", &event);
     if (status == SLUICE_OK)
         status = DEVICE_CALL(stream.device, "order two streams", stream_wait, stream.native, event);
-    drop_mark(earlier.device, event);
+    stream_drop_mark(earlier.device, event);
     return status;
 }
 

@@ -28,7 +28,7 @@ install_wanted() {
     local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -y)
     [ "$(id -u)" = 0 ] || apt=(sudo "${apt[@]}")
     "${apt[@]}" update
-    "${apt[@]}" install --no-install-recommends "${missing[@]}" >/dev/null
+    "${apt[@]}" install --no-install-recommends "${missing[@]}" >/dev/null || return
     missing=()
 }
 
@@ -58,7 +58,7 @@ install_build_tools() {
 # NVIDIA's own packages of the toolkit, which leave the driver alone.
 install_cuda() {
     command -v nvcc >/dev/null ||
-        pip_install --target "$tools/cuda" 'cuda-toolkit[nvcc,cudart,crt,nvvm,cccl,nvtx]==13.0.*'
+        pip_install --target "$tools/cuda" 'cuda-toolkit[nvcc,cudart,crt,nvvm,cccl,nvtx,cublas]==13.0.*'
 }
 
 install_hip() {
@@ -66,18 +66,37 @@ install_hip() {
     install_wanted
 }
 
+# Where no fitting toolkit can be had, the library's own error later says how to go on without the GPU.
 install_for_present_gpus() {
-    [ ! -e /dev/nvidiactl ] || install_cuda
-    [ ! -e /dev/kfd ] || install_hip
+    local driver
+    if [ -e /dev/nvidiactl ] && ! command -v nvcc >/dev/null; then
+        driver=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader | head -n 1) || true
+        if [ "${driver%%.*}" -ge 580 ] 2>/dev/null; then
+            install_cuda
+        else
+            echo "NVIDIA driver '$driver' cannot run CUDA 13: please install a CUDA toolkit that fits it." >&2
+        fi
+    fi
+    if [ -e /dev/kfd ] && ! has_header hip/hip_runtime_api.h >/dev/null 2>&1; then
+        (install_hip) || echo "This system has no package of HIP: please install ROCm to use its AMD GPU." >&2
+    fi
 }
 
-# configure FOLDER OPTION...: Meson looks for dependencies again each time, since some may be new.
+# configure FOLDER OPTION...
+# Meson remembers a header that it did not find, so the folder starts afresh when a toolkit has come.
 configure() {
-    local folder=$1
+    local folder=$1 toolkits mode=()
     shift
+    toolkits="nvcc=$(command -v nvcc || true) hip=$(has_header hip/hip_runtime_api.h 2>/dev/null | cksum || true)"
     if [ -f "$folder/build.ninja" ]; then
-        meson setup --reconfigure "$folder" "$@"
-    else
-        meson setup "$folder" "$@"
-    fi | sed -n '/ERROR/p; /^ *Backends$/,/^$/p'
+        mode=(--wipe)
+        [ "$(cat "$folder/toolkits" 2>/dev/null)" != "$toolkits" ] || mode=(--reconfigure)
+    fi
+    meson setup "${mode[@]}" "$folder" "$@" | sed -n '/ERROR/p; /^ *Backends$/,/^$/p'
+    echo "$toolkits" >"$folder/toolkits"
+}
+
+# Shows only what the compiler has to say.
+compile() {
+    NINJA_STATUS='[step] ' ninja -C "$1" | sed '/^\[step\] /d; /^ninja: \(Entering\|no work\)/d'
 }

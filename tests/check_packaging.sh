@@ -30,3 +30,9 @@ pc_dir=$(dirname "$(find "$scratch/root" -name sluice.pc)")
 read -ra flags <<<"$(PKG_CONFIG_SYSROOT_DIR=$scratch/root PKG_CONFIG_PATH=$pc_dir pkg-config --static --cflags --libs sluice)"
 "$@" "$example" "${flags[@]/#-lsluice/-l:libsluice.a}" -o "$scratch/static"
 "$scratch/static" backend=host
+
+echo "A plug-in that holds the static library loads, however many thread-local variables it has."
+echo '_Thread_local char large[1 << 20]; char *use(void) { return large; }' >"$scratch/plugin.c"
+"$@" -shared -fPIC "$scratch/plugin.c" -Wl,--whole-archive "$build_dir/lib/libsluice.a" -Wl,--no-whole-archive \
+    -o "$scratch/plugin.so"
+python3 -c 'import ctypes, sys; assert ctypes.CDLL(sys.argv[1]).sluice_device_count(3) == 1' "$scratch/plugin.so"

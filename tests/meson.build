@@ -18,7 +18,7 @@ test_args = [
   '-DOPTIONS_PAGE="@0@"'.format(meson.project_source_root() / 'docs/options.md'),
 ]
 test_settings = {
-  'depends': [gpu_modules, simulated_modules],
+  'depends': [gpu_modules, simulated_modules, simulated_driver],
   'timeout': 120,
   # Some tests ask for more memory than there is.
   'env': {
@@ -31,6 +31,7 @@ test_settings = {
 foreach name, worlds : {
   'arguments': ['host'],
   'options': ['host'],
+  'stats': ['host'],
   'device': all_worlds,
   'stream': all_worlds,
   'pool': all_worlds,
@@ -40,7 +41,13 @@ foreach name, worlds : {
   'model': all_worlds,
   'contention': all_worlds,
   'process': all_worlds,
+  'isolation': all_worlds,
+  'notify': all_worlds,
+  'acquire_async': all_worlds,
+  'fork': all_worlds,
+  'capture': gpu_worlds,
   'guest': gpu_worlds,
+  'stalls': simulated_worlds,
   'discovery': simulated_worlds,
   'vendor_calls': simulated_worlds,
 }
@@ -53,10 +60,33 @@ endforeach
 program = executable('test_device_loss', 'test_device_loss.c', dependencies: rig)
 foreach fault, worlds : {'trap': gpu_worlds, 'queries': simulated_worlds}
   foreach world : worlds
-    foreach reclaim : ['reaper', 'callback', 'query']
-      test('device_loss_@0@_@1@'.format(fault, reclaim), program,
-           args: [world, fault, 'kind=lease reclaim=' + reclaim], suite: world, kwargs: test_settings)
+    foreach mode : ['reclaim=reaper', 'reclaim=callback', 'reclaim=query', 'delivery=thread']
+      test('device_loss_@0@_@1@'.format(fault, mode.underscorify()), program,
+           args: [world, fault, 'kind=lease ' + mode], suite: world, kwargs: test_settings)
     endforeach
+  endforeach
+endforeach
+
+program = executable('test_queue_settings', 'test_queue_settings.c',
+  c_args: '-DDRIVER_STUB="@0@"'.format(simulated_driver.full_path()),
+  dependencies: [rig, dl],
+)
+nvidia_worlds = ['simulated-cuda', 'cuda'] + (hip_platform == 'nvidia' ? ['hip'] : [])
+foreach name, worlds : {
+  'requested_queues_are_used_and_really_there': nvidia_worlds,
+  'default_count_is_never_promised_on': nvidia_worlds,
+  'inherited_count_of_one_is_kept_and_refuses_isolation': nvidia_worlds,
+  'fewer_copy_queues_lower_the_cap': nvidia_worlds,
+  'request_is_refused_once_another_library_has_started_the_runtime': ['simulated-cuda', 'cuda'],
+  'amd_with_priorities_needs_no_cap': ['simulated-hip'],
+  'amd_told_to_ignore_priorities_is_refused': ['simulated-hip'],
+  'amd_that_ignores_priorities_by_default_is_refused': ['simulated-hip'],
+  'host_is_capped_only_when_given_a_count': ['host'],
+}
+  foreach world : worlds
+    # Another process's turn on the GPU would look like a lack of queues.
+    test(name, program, args: [world, name], suite: world, is_parallel: world.startswith('simulated'),
+         kwargs: test_settings)
   endforeach
 endforeach
 

@@ -1,9 +1,20 @@
 /* A lost device stays lost, so each case needs a process of its own: test_device_loss WORLD FAULT MODE. */
-#include "rig/rig.h"
+#include "rig/callbacks.h"
 #include "simulated/simulated.h"
+
+static char loss_message[512];
+static atomic_int destroyed_from_log;
+
+static void try_to_destroy(sluice_log_level level, const char *message, void *pool)
+{
+    (void)level;
+    (void)snprintf(loss_message, sizeof loss_message, "%s", message);
+    destroyed_from_log = (int)sluice_pool_destroy(pool);
+}
 
 static void check_everyone_is_told(bool by_trap)
 {
+    bool with_callbacks = strstr(world.mode, "delivery");
     if (!world.vendor)
         SKIP("the tests have no kernels for this GPU");
     sluice_pool *pool = make_pool("size=2"), *bystander = make_pool("kind=ring size=1");
@@ -12,17 +23,30 @@ static void check_everyone_is_told(bool by_trap)
     for (int i = 0; i < COUNT(requests); i++)
         request_start(&requests[i], pool, 1 + i % 2, SLUICE_FOREVER);
 
-    log_capture(SLUICE_LOG_ERROR);
+    sluice_log_set_callback(try_to_destroy, bystander);
     struct gate *gate = gate_create();
     gate->then_traps = by_trap;
     gate_hold(gate, doomed.stream);
-    assert_ok(sluice_release(&doomed));
+    struct outcome granted = {0}, done = {0};
+    if (with_callbacks) {
+        assert_ok(sluice_acquire_async(pool, SLUICE_NORMAL, SLUICE_FOREVER, note_granted, &granted, NULL));
+        assert_ok(sluice_release_notify(&doomed, note_done, &done));
+    } else {
+        assert_ok(sluice_release(&doomed));
+    }
     if (by_trap)
         gate_open(gate);
     else
         simulated_fail_queries(SIMULATED_UNKNOWN);
     for (int i = 0; i < COUNT(requests); i++)
         assert_status(request_join(&requests[i]), SLUICE_ERR_DEVICE_LOST);
+
+    if (with_callbacks) {
+        assert_status(await(pool, &granted), SLUICE_ERR_DEVICE_LOST);
+        assert_status(await(pool, &done), SLUICE_ERR_DEVICE_LOST);
+        assert_contains(done.message, "must restart");
+    }
+    assert_eventually(destroyed_from_log == SLUICE_ERR_BUSY);
 
     assert_fails(sluice_acquire(pool, SLUICE_URGENT, SLUICE_FOREVER, &lease), SLUICE_ERR_DEVICE_LOST,
                  "must restart");
@@ -32,7 +56,7 @@ static void check_everyone_is_told(bool by_trap)
     assert_null(held.pool);
     assert_ok(sluice_pool_destroy(pool));
     assert_ok(sluice_pool_destroy(bystander));
-    assert_contains(log_captured(), "is lost");
+    assert_contains(loss_message, "is lost");
     assert_status(try_pool("", &pool), SLUICE_ERR_DEVICE_LOST);
 }
 

@@ -86,7 +86,11 @@ TEST(pool_reuses_before_it_grows)
     sluice_pool *pool = make_pool("size=1 max_size=8");
     for (int i = 0; i < 20; i++) {
         sluice_lease lease = take(pool);
-        assert_ok(sluice_finish(&lease));
+        sluice_stream stream = lease.stream;
+        /* With a reaper, the stream could be out for a query just then. */
+        bool only_we_poll = options_in_force(pool).reclaim == SLUICE_RECLAIM_QUERY;
+        assert_ok(only_we_poll ? sluice_release(&lease) : sluice_finish(&lease));
+        assert_ok(sluice_stream_sync(stream));
     }
     assert_int_equal(sluice_pool_size(pool, SLUICE_NORMAL), 1);
     assert_ok(sluice_pool_destroy(pool));

@@ -38,6 +38,7 @@ TEST(defaults_are_the_documented_ones)
         .urgent_sms = 8,
         .delivery = SLUICE_DELIVERY_THREAD,
         .name = "sluice",
+        .max_pending = 65536,
     };
     assert_same(defaults(), wanted);
     assert_int_equal(sluice_default_pool_size(), DEFAULT_SIZE);
@@ -64,11 +65,13 @@ TEST(each_key_sets_its_own_field)
         .delivery = SLUICE_DELIVERY_POLL,
         .verify = 1,
         .name = "Ten",
+        .time_holds = 1,
+        .max_pending = 11,
     };
     assert_same(
         parsed("backend=hip device=rank kind=lease size=3 urgent_size=4 max_size=5 sync_default_stream=true "
                "rotation=thread reclaim=query poll_us=6 isolation=compute queues=7 foreign_streams=8 "
-               "urgent_sms=9 delivery=poll verify=true name=Ten"),
+               "urgent_sms=9 delivery=poll verify=true name=Ten time_holds=true max_pending=11"),
         wanted);
 }
 

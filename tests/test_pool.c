@@ -92,23 +92,48 @@ TEST(only_a_lease_pool_is_kept_by_its_leases)
     assert_ok(sluice_pool_destroy(pool));
 }
 
-static void *open_after_a_while(void *gate)
-{
-    for (int i = 0; i < 50; i++)
-        rig_pause();
-    gate_open(gate);
-    return NULL;
-}
-
 TEST(destroy_returns_only_after_the_work)
 {
     sluice_pool *pool = make_pool("size=2");
     struct gate *gate = gate_create();
     release_gated(pool, gate);
-    pthread_t opener = spawn(open_after_a_while, gate);
+    pthread_t opener = gate_open_soon(gate);
     assert_ok(sluice_pool_destroy(pool));
     assert_int_equal(gate_passed(gate), 1);
     join(opener);
+}
+
+struct drainer {
+    sluice_pool *pool;
+    sluice_status status;
+};
+
+static void *drain(void *arg)
+{
+    struct drainer *self = arg;
+    pthread_setname_np(pthread_self(), "test-drainer");
+    self->status = sluice_pool_drain(self->pool, SLUICE_FOREVER);
+    return NULL;
+}
+
+static bool drainer_has_slept(void)
+{
+    unsigned long long sleeps = 0;
+    read_threads("test-drainer", "\nvoluntary_ctxt_switches:", 10, &sleeps, 1);
+    return sleeps >= 30;
+}
+
+TEST(destroy_waits_for_a_drain_that_is_under_way)
+{
+    struct drainer drainer = {.pool = make_pool("size=2")};
+    struct gate *gate = gate_create();
+    release_gated(drainer.pool, gate);
+    pthread_t thread = spawn(drain, &drainer);
+    assert_eventually(drainer_has_slept());
+    gate_open(gate);
+    assert_ok(sluice_pool_destroy(drainer.pool));
+    join(thread);
+    assert_ok(drainer.status);
 }
 
 int main(int argc, char **argv)
@@ -121,6 +146,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(drain_waits_for_work_that_was_queued_by_index),
         cmocka_unit_test(only_a_lease_pool_is_kept_by_its_leases),
         cmocka_unit_test(destroy_returns_only_after_the_work),
+        cmocka_unit_test(destroy_waits_for_a_drain_that_is_under_way),
     };
     return RUN_IN_MODES(tests, EACH_ROTATION, EACH_RECLAIM);
 }

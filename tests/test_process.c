@@ -1,7 +1,6 @@
 /* Forks, exits, signals and threads. */
-#include "rig/rig.h"
+#include "rig/callbacks.h"
 
-#include <glob.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -64,9 +63,8 @@ static int leave_with_work_draining(const char *mode)
     /* At exit NVIDIA's driver waits for the work ahead of a host function, so that work has to end. */
     if (options_in_force(pool).reclaim == SLUICE_RECLAIM_CALLBACK)
         assert_int_equal(atexit(open_last_gate), 0);
-    if (options_in_force(pool).reclaim == SLUICE_RECLAIM_REAPER &&
-        options_in_force(pool).kind == SLUICE_POOL_LEASE)
-        request_start(&request, pool, 2, SLUICE_FOREVER); /* Keeps the reaper polling. */
+    if (options_in_force(pool).kind == SLUICE_POOL_LEASE)
+        request_start(&request, pool, 2, SLUICE_FOREVER); /* Keeps someone polling. */
     return CHOSEN_STATUS;
 }
 
@@ -81,31 +79,29 @@ TEST(exit_with_work_draining_keeps_the_programs_status)
 /* Counts the threads with that name, which must all block the signals that programs handle. */
 static int count_threads(const char *name)
 {
-    glob_t files;
-    assert_int_equal(glob("/proc/self/task/*/status", 0, NULL, &files), 0);
-    int count = 0;
-    for (size_t i = 0; i < files.gl_pathc; i++) {
-        char text[4096] = "";
-        FILE *file = fopen(files.gl_pathv[i], "r");
-        if (file && fread(text, 1, sizeof text - 1, file) > 0 && strstr(text, name)) {
-            unsigned long long blocked = strtoull(strstr(text, "SigBlk:") + strlen("SigBlk:"), NULL, 16);
-            assert_true(blocked >> (SIGINT - 1) & blocked >> (SIGTERM - 1) & blocked >> (SIGCHLD - 1) & 1);
-            count++;
-        }
-        if (file)
-            (void)fclose(file);
-    }
-    globfree(&files);
+    unsigned long long blocked[16];
+    int count = read_threads(name, "SigBlk:", 16, blocked, COUNT(blocked));
+    for (int i = 0; i < count; i++)
+        assert_true(blocked[i] >> (SIGINT - 1) & blocked[i] >> (SIGTERM - 1) & blocked[i] >> (SIGCHLD - 1) &
+                    1);
     return count;
 }
 
-TEST(only_a_reaper_is_started_and_it_blocks_signals)
+TEST(threads_start_only_when_needed_and_block_signals)
 {
     sluice_pool *pool = make_pool("size=1");
     assert_int_equal(count_threads("sluice-reaper"),
                      strstr(world.mode, "reaper") || strstr(world.mode, "callback"));
+    assert_int_equal(count_threads("sluice-deliver"), 0);
+
+    sluice_lease lease = take(pool);
+    struct outcome outcome = {0};
+    assert_ok(sluice_release_notify(&lease, note_done, &outcome));
+    assert_ok(await(pool, &outcome));
+    assert_int_equal(count_threads("sluice-reaper"), 1);
+    assert_int_equal(count_threads("sluice-deliver"), 1);
     assert_ok(sluice_pool_destroy(pool));
-    assert_eventually(count_threads("sluice-reaper") == 0);
+    assert_eventually(count_threads("sluice-reaper") + count_threads("sluice-deliver") == 0);
 }
 
 int main(int argc, char **argv)
@@ -116,7 +112,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(child_of_a_fork_is_refused_and_the_parent_is_unharmed),
         cmocka_unit_test(exit_with_work_draining_keeps_the_programs_status),
-        cmocka_unit_test(only_a_reaper_is_started_and_it_blocks_signals),
+        cmocka_unit_test(threads_start_only_when_needed_and_block_signals),
     };
     return RUN_IN_MODES(tests, EACH_ROTATION, EACH_RECLAIM);
 }

@@ -1,21 +1,10 @@
 /* What it costs to get a stream from Sluice and from its peers. See docs/benchmarks.md. */
 #include "rows.h"
 
-#include <stdio.h>
-
-enum {
-    EXIT_SKIPPED = 77
-};
-
 int main(int argc, char **argv)
 {
-    sluice_device *device;
-    if (sluice_device_get(SLUICE_BACKEND_CUDA, 0, &device) != SLUICE_OK) {
-        (void)fprintf(stderr, "this benchmark needs an NVIDIA GPU: %s\n", sluice_last_error());
-        return EXIT_SKIPPED;
-    }
     sluice_device_properties properties;
-    CHECK_SLUICE(sluice_device_get_properties(device, &properties, sizeof properties));
+    open_gpu(&properties);
     shim_describe("gpu", properties.name);
 
     register_subjects(floor_subjects);

@@ -3,7 +3,7 @@
  *
  * Unless it says so, no call in Sluice changes the current device, the capture mode or the vendor's last
  * error for its caller, touches a device that it was not asked for, or uses a default stream.
- * Every call here is thread-safe.
+ * Every call here is thread-safe, unless it says otherwise.
  */
 #ifndef SLUICE_DEVICE_H
 #define SLUICE_DEVICE_H
@@ -98,6 +98,29 @@ SLUICE_API sluice_status sluice_device_make_current(sluice_device *device);
  * @return SLUICE_ERR_BUSY while a pool, stream, event or allocation of Sluice's lives there.
  */
 SLUICE_API sluice_status sluice_device_reset(sluice_device *device);
+
+/**
+ * Asks the GPU runtimes for this many hardware queues, 1 to 32. Isolation needs to know the count.
+ *
+ * Call it first in main(). It sets CUDA_DEVICE_MAX_CONNECTIONS and GPU_MAX_HW_QUEUES, so like setenv()
+ * it is not thread-safe. A variable that is set already is kept, with a warning if it is lower.
+ *
+ * @return SLUICE_ERR_BUSY once anything in the process has started a GPU runtime.
+ */
+SLUICE_API sluice_status sluice_request_queues(int count);
+
+/**
+ * Finds out how many hardware queues the device really has, by blocking one stream after another until
+ * an idle stream's work stops getting through. A count of 64 means at least that.
+ *
+ * It stalls the whole device for some tenths of a second, and other work there lowers the counts, so use
+ * it at start-up or from a tool.
+ *
+ * @param copy_queues The fewer of those for copies to the device and from it.
+ * @return SLUICE_ERR_UNSUPPORTED on the host and on AMD.
+ */
+SLUICE_API sluice_status sluice_device_measure_queues(sluice_device *device, int *kernel_queues,
+                                                      int *copy_queues);
 
 SLUICE_END_DECLS
 

@@ -21,7 +21,7 @@ typedef enum sluice_log_level {
 
 /**
  * Receives one message, with no final newline. It may run on any thread, and on several at once.
- * The library holds no lock meanwhile.
+ * The library holds no lock meanwhile, but to destroy a pool from here is SLUICE_ERR_BUSY.
  */
 typedef void sluice_log_fn(sluice_log_level level, const char *message, void *arg);
 

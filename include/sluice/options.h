@@ -61,8 +61,10 @@ typedef struct sluice_pool_options {
     int foreign_streams; /**< Busy streams outside any isolated pool, for isolation. */
     int urgent_sms;      /**< Multiprocessors that SLUICE_ISOLATION_COMPUTE keeps. */
     sluice_delivery delivery;
-    int verify;    /**< Whether a lease pool checks sluice_release_idle() against the driver. */
-    char name[32]; /**< A label for logs, metrics and profilers. */
+    int verify;      /**< Whether a lease pool checks sluice_release_idle() against the driver. */
+    char name[32];   /**< A label for logs, metrics and profilers. */
+    int time_holds;  /**< Whether a lease pool times each lease, at the price of its fast paths. */
+    int max_pending; /**< The most asynchronous acquires of one priority that may await their callbacks. */
 } sluice_pool_options;
 
 /** One option, described for people. The library owns it, and it grows at its end. */

@@ -37,6 +37,9 @@ typedef struct sluice_lease {
  * Creates a pool and its first streams. On failure *pool is NULL.
  *
  * @param options NULL means the defaults, then the environment.
+ * @return With isolation: SLUICE_ERR_INVALID if the queue count is unknown or the streams do not fit it,
+ *         SLUICE_ERR_BUSY if they would but for other pools, and SLUICE_ERR_UNSUPPORTED if the driver
+ *         cannot keep the promise.
  */
 SLUICE_API sluice_status sluice_pool_create(const sluice_pool_options *options, sluice_pool **pool);
 
@@ -74,6 +77,12 @@ SLUICE_API sluice_device *sluice_pool_device(const sluice_pool *pool);
 
 /** How many streams of that priority exist now; 0 for a bad argument. */
 SLUICE_API int sluice_pool_size(const sluice_pool *pool, sluice_priority priority);
+
+/**
+ * How many multiprocessors that priority's streams can use: the whole device's, unless `isolation=compute`
+ * has divided them. Libraries such as cuBLAS must be told this to size their grids. 0 for a bad argument.
+ */
+SLUICE_API int sluice_pool_multiprocessors(const sluice_pool *pool, sluice_priority priority);
 
 /**
  * A stream by its index, which wraps.
@@ -140,6 +149,8 @@ SLUICE_API sluice_status sluice_finish(sluice_lease *lease);
 
 /**
  * Gives a lease back when the caller knows that nothing is pending on it. This is the fastest way.
+ *
+ * It makes no vendor call, so the stream must not be in a graph capture either.
  *
  * @return With the option `verify`, SLUICE_ERR_BUSY if the driver disagrees.
  */

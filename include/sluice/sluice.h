@@ -4,8 +4,10 @@
 #ifndef SLUICE_SLUICE_H
 #define SLUICE_SLUICE_H
 
+#include <sluice/async.h>
 #include <sluice/device.h>
 #include <sluice/event.h>
+#include <sluice/fork.h>
 #include <sluice/log.h>
 #include <sluice/memory.h>
 #include <sluice/options.h>

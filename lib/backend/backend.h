@@ -17,6 +17,27 @@
 struct stream_traits {
     int priority;
     unsigned flags;
+    void *partition; /* NULL for the whole device. */
+};
+
+/* A share of a device's multiprocessors. */
+struct partition {
+    void *handle;
+    int multiprocessors;
+};
+
+/* What the runtime was told about hardware queues when it started, and what it does with them. */
+struct queue_model {
+    /* The vendor's variable for the count. NULL if the backend has no queues. */
+    const char *variable;
+    /* What the variables say, the fewer of kernel and copy queues. 0 if unset, negative if not a count. */
+    int configured;
+    int default_for_kernels, default_for_copies;
+    enum {
+        QUEUES_ON_DEMAND,    /* A stream holds any free queue while its work waits. */
+        QUEUES_BY_PRIORITY,  /* A stream is bound to a queue, and each priority has its own. */
+        QUEUES_BOUND_BLINDLY /* A stream is bound to a queue, whatever its priority. */
+    } assignment;
 };
 
 struct backend {
@@ -50,6 +71,23 @@ struct backend {
 
     sluice_status (*memory_alloc)(int device, sluice_memory_kind kind, size_t bytes, void **memory);
     sluice_status (*memory_free)(int device, sluice_memory_kind kind, void *memory);
+
+    /* The rest is optional, part by part. */
+
+    void (*queue_model)(const sluice_device_properties *properties, struct queue_model *model);
+
+    /* For profilers. */
+    void (*stream_name)(void *stream, const char *name);
+
+    /* Divides the device in two, giving `small` at least `wanted` multiprocessors. */
+    sluice_status (*partition_split)(int device, int wanted, struct partition *small, struct partition *rest);
+    sluice_status (*partition_destroy)(int device, void *partition);
+
+    /* A kernel of one thread that runs until a word of pinned memory is not zero, or the time is up. */
+    sluice_status (*blocker_load)(int device, void **blocker);
+    sluice_status (*blocker_launch)(int device, void *blocker, void *stream, const void *word,
+                                    int64_t limit_us);
+    sluice_status (*blocker_unload)(int device, void *blocker);
 };
 
 /* What libsluice lends a module. A module does not link against it, so it serves the static library too. */
@@ -68,6 +106,9 @@ extern const struct backend host_backend;
 
 /* Loads a module at first use, for good. Fails as `device_count` does, and for the same reasons. */
 sluice_status backend_load(sluice_backend which, const struct backend **backend);
+
+/* Whether a module has been loaded, which also means that its runtime has read its variables. */
+bool backend_any_loaded(void);
 
 /* "CUDA", "HIP" or "host", for messages. */
 const char *backend_title(sluice_backend which);

@@ -102,3 +102,9 @@ sluice_status backend_load(sluice_backend which, const struct backend **backend)
     atomic_store_explicit(&module->table, *backend, memory_order_release);
     return SLUICE_OK;
 }
+
+bool backend_any_loaded(void)
+{
+    return atomic_load(&modules[SLUICE_BACKEND_CUDA].table) ||
+           atomic_load(&modules[SLUICE_BACKEND_HIP].table);
+}

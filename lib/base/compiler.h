@@ -12,9 +12,14 @@
 #define SLOW_PATH __attribute__((noinline))
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
-/* One load, with no call. Such variables share a small reserve with every other library that a process
- * loads late, so keep them few and tiny. */
+/* One load, with no call. All of an object's thread-local variables must then fit a small reserve when it
+ * is loaded late, so keep them few and tiny. The static library may end up in a plug-in beside the CUDA
+ * runtime, whose variables do not fit; in a program, the linker makes the ordinary kind as fast. */
+#ifdef BUILDING_ARCHIVE
+#define FAST_THREAD_LOCAL _Thread_local
+#else
 #define FAST_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+#endif
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))

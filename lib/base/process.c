@@ -18,6 +18,9 @@ static unsigned epoch;
 /* Sequentially consistent: each side writes its own variable, then reads the other's. */
 static atomic_bool exiting;
 static atomic_int background_threads;
+/* This thread's part of that count, which matters when a callback forks or exits. */
+static FAST_THREAD_LOCAL int own_share;
+static FAST_THREAD_LOCAL bool is_the_one_exiting;
 
 void process_lock(void)
 {
@@ -37,7 +40,7 @@ unsigned process_epoch(void)
 static void start_child(void)
 {
     epoch++;
-    atomic_store(&background_threads, 0);
+    atomic_store(&background_threads, own_share);
     LIST_FOR_EACH (link, &fork_watchers) {
         struct fork_watcher *watcher = CONTAINER_OF(link, struct fork_watcher, link);
         watcher->forked(watcher);
@@ -69,8 +72,9 @@ static void stop_background_work(void)
 {
     if (atomic_exchange(&exiting, true))
         return;
+    is_the_one_exiting = true;
     struct backoff backoff = backoff_begin(EXIT_PATIENCE_US);
-    while (atomic_load(&background_threads) > 0 && backoff_pause(&backoff)) {
+    while (atomic_load(&background_threads) > own_share && backoff_pause(&backoff)) {
     }
 }
 
@@ -81,8 +85,9 @@ void process_guard_exit(void)
 
 bool process_begin_background(void)
 {
+    own_share++;
     atomic_fetch_add(&background_threads, 1);
-    if (!atomic_load(&exiting))
+    if (!atomic_load(&exiting) || is_the_one_exiting)
         return true;
     process_end_background();
     return false;
@@ -90,5 +95,6 @@ bool process_begin_background(void)
 
 void process_end_background(void)
 {
+    own_share--;
     atomic_fetch_sub(&background_threads, 1);
 }

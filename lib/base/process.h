@@ -27,7 +27,8 @@ void process_unwatch_forks(struct fork_watcher *watcher);
  * it by then; handlers run in reverse order, so ours has to be registered later. */
 void process_guard_exit(void);
 
-/* A library thread brackets its vendor calls with these. False means that the process is exiting. */
+/* These bracket the vendor calls that the library makes of its own accord, on its threads or on a waiter's.
+ * False means that another thread is exiting the process. */
 bool process_begin_background(void);
 void process_end_background(void);
 

@@ -1,5 +1,6 @@
 /* Taking streams and giving them back, on both kinds of pool. Each exported function is its fast path,
  * and ends in a jump to a function that handles everything. */
+#include "pool/delivery.h"
 #include "pool/lease.h"
 #include "pool/ring.h"
 #include "pool/slot.h"
@@ -39,7 +40,7 @@ static sluice_status check_has_streams(const char *function, const sluice_pool *
     return status;
 }
 
-static sluice_status check_open(const char *function, const sluice_pool *pool, sluice_priority priority)
+sluice_status pool_check_open(const char *function, const sluice_pool *pool, sluice_priority priority)
 {
     sluice_status status = check_has_streams(function, pool, priority);
     return status == SLUICE_OK ? pool_explain_halt(pool, atomic_load(&pool->lanes[priority].halt)) : status;
@@ -68,7 +69,7 @@ SLOW_PATH static sluice_status next_slow(sluice_pool *pool, sluice_priority prio
         return FAIL(SLUICE_ERR_UNSUPPORTED,
                     "pool \"%s\" is a lease pool, whose streams must be given back: use sluice_acquire",
                     pool->options.name);
-    sluice_status status = check_open("sluice_pool_next", pool, priority);
+    sluice_status status = pool_check_open("sluice_pool_next", pool, priority);
     if (status == SLUICE_OK)
         *stream = lane_stream(&pool->lanes[priority], ring_advance(&pool->lanes[priority], 1));
     return status;
@@ -96,7 +97,7 @@ SLOW_PATH static sluice_status acquire_slow(sluice_pool *pool, sluice_priority p
         return FAIL(SLUICE_ERR_INVALID, "%s: the pointer to the lease is NULL", function);
     for (int i = 0; i < count; i++)
         leases[i] = (sluice_lease){0};
-    sluice_status status = check_open(function, pool, priority);
+    sluice_status status = pool_check_open(function, pool, priority);
     if (status != SLUICE_OK || count == 0)
         return status;
 
@@ -105,11 +106,9 @@ SLOW_PATH static sluice_status acquire_slow(sluice_pool *pool, sluice_priority p
         return FAIL(SLUICE_ERR_INVALID, "pool \"%s\" can never give %d %s streams at once: it has at most %u",
                     pool->options.name, count, lane_title(lane), lane->capacity);
     if (pool->options.kind == SLUICE_POOL_LEASE)
-        return lease_acquire(lane, timeout_us, (uint32_t)count, leases);
+        return lease_acquire(lane, delivery_limit_wait(timeout_us), (uint32_t)count, leases);
 
-    uint32_t first = ring_advance(lane, (uint32_t)count);
-    for (uint32_t i = 0; i < (uint32_t)count; i++)
-        leases[i] = lane_lease(lane, (first + i) % lane->capacity, TOKEN_RING);
+    ring_acquire(lane, (uint32_t)count, leases);
     return SLUICE_OK;
 }
 
@@ -149,6 +148,13 @@ SLOW_PATH static sluice_status refuse_dead(const sluice_lease *lease, const char
 {
     return FAIL(SLUICE_ERR_INVALID, "%s: the lease %s", function,
                 lease ? "was already given back, or never granted" : "is NULL");
+}
+
+sluice_status pool_check_lease(const char *function, const sluice_lease *lease)
+{
+    if (!is_live(lease))
+        return refuse_dead(lease, function);
+    return lease->token & TOKEN_RING ? SLUICE_OK : lease_check(lease);
 }
 
 static inline sluice_status forget(sluice_lease *lease)
@@ -195,16 +201,13 @@ sluice_status sluice_release_idle(sluice_lease *lease)
 
 sluice_status sluice_finish(sluice_lease *lease)
 {
-    if (!is_live(lease))
-        return refuse_dead(lease, __func__);
-    bool is_ring = lease->token & TOKEN_RING;
     /* A stale copy must not wait for the next holder's work. */
-    sluice_status status = is_ring ? SLUICE_OK : lease_check(lease);
+    sluice_status status = pool_check_lease(__func__, lease);
     if (status == SLUICE_OK)
         status = sluice_stream_sync(lease->stream);
     if (status != SLUICE_OK && status != SLUICE_ERR_DEVICE_LOST)
         return status;
-    if (!is_ring && !slot_release_fast(lease))
+    if (!(lease->token & TOKEN_RING) && !slot_release_fast(lease))
         return lease_release(lease, WORK_ENDED);
     forget(lease);
     return status;

@@ -1,17 +1,26 @@
 /* Making, halting and freeing the streams of one priority. */
+#include "pool/completion.h"
 #include "pool/ring.h"
 #include "pool/waiters.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-sluice_status lane_create_stream(struct lane *lane, void **native)
+sluice_status lane_create_stream(struct lane *lane, uint32_t number, void **native)
 {
     struct stream_traits traits = {
         .priority = lane->priority == SLUICE_URGENT ? lane->device->properties.highest_priority : 0,
         .flags = lane->pool->options.sync_default_stream ? SLUICE_STREAM_SYNC_DEFAULT : 0,
+        .partition = lane->pool->partitions[lane->priority].handle,
     };
-    return DEVICE_CALL(lane->device, "create a stream", stream_create, traits, native);
+    sluice_status status = DEVICE_CALL(lane->device, "create a stream", stream_create, traits, native);
+    if (status == SLUICE_OK && lane->device->backend->stream_name) {
+        char name[64];
+        (void)snprintf(name, sizeof name, "%s %s %u", lane->pool->options.name, lane_title(lane), number);
+        lane->device->backend->stream_name(*native, name);
+    }
+    return status;
 }
 
 /* For the whole capacity at once, so that growth never moves what a fast path is reading. */
@@ -30,8 +39,6 @@ static bool allocate_tables(struct lane *lane, bool needs_slots)
 void lane_init(struct lane *lane, sluice_pool *pool, sluice_priority priority)
 {
     *lane = (struct lane){
-        .capacity =
-            (uint32_t)(priority == SLUICE_URGENT ? pool->options.urgent_size : pool->options.max_size),
         .priority = priority,
         .cursors = &pool->seats->cursors[priority],
         .device = pool->device,
@@ -45,7 +52,9 @@ void lane_init(struct lane *lane, sluice_pool *pool, sluice_priority priority)
 sluice_status lane_open(struct lane *lane)
 {
     const sluice_pool_options *options = &lane->pool->options;
-    uint32_t size = lane->priority == SLUICE_URGENT ? lane->capacity : (uint32_t)options->size;
+    bool urgent = lane->priority == SLUICE_URGENT;
+    uint32_t size = (uint32_t)(urgent ? options->urgent_size : options->size);
+    lane->capacity = urgent ? size : (uint32_t)options->max_size;
     bool leases = options->kind == SLUICE_POOL_LEASE;
     if (size == 0)
         return SLUICE_OK;
@@ -53,7 +62,7 @@ sluice_status lane_open(struct lane *lane)
         return FAIL(SLUICE_ERR_NO_MEMORY, "cannot create pool \"%s\": out of host memory", options->name);
 
     for (uint32_t i = 0; i < size; i++) {
-        sluice_status status = lane_create_stream(lane, &lane->natives[i]);
+        sluice_status status = lane_create_stream(lane, i, &lane->natives[i]);
         if (status != SLUICE_OK)
             return status;
         if (leases)
@@ -75,6 +84,7 @@ void lane_halt(struct lane *lane, sluice_status status)
         slots_freeze(lane);
         waiters_serve(lane);
     }
+    completions_fail_if_lost(lane);
 }
 
 void lane_destroy_streams(struct lane *lane)

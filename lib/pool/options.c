@@ -22,7 +22,7 @@
 
 #define FIRST_SIZE SIZE_THROUGH(sluice_pool_options, name)
 
-_Static_assert(sizeof(sluice_pool_options) == SIZE_THROUGH(sluice_pool_options, name),
+_Static_assert(sizeof(sluice_pool_options) == SIZE_THROUGH(sluice_pool_options, max_pending),
                "a struct that grows must have no tail padding");
 _Static_assert(sizeof(sluice_backend) == sizeof(int), "the table reads enums as ints");
 
@@ -48,7 +48,7 @@ static const struct option table[] = {
     {FIELD(size), RANGE(1, MAX_POOL_SIZE), WORDS({"auto", SLUICE_AUTO}),
      .help.values = "1 to 4096, or auto", .help.default_value = "auto",
      .help.meaning = "Normal streams at the start. auto is " QUOTE(CONFIG_DEFAULT_POOL_SIZE)
-                     ", or max_size if that is less."},
+                     ", or max_size if that is less; with isolation, all that fit."},
     {FIELD(urgent_size), RANGE(0, 64),
      .help.values = "0 to 64", .help.default_value = "2",
      .help.meaning = "Urgent streams: a separate set, with the device's highest priority."},
@@ -93,6 +93,11 @@ static const struct option table[] = {
     {FIELD(name), .type = OPTION_NAME,
      .help.values = "1 to 31 bytes, with no control characters", .help.default_value = "sluice",
      .help.meaning = "A label for logs, metrics and profilers."},
+    {FIELD(time_holds), FLAG, .scope = FOR_LEASE, .help.default_value = "false",
+     .help.meaning = "Lease: keep a histogram of how long leases are held."},
+    {FIELD(max_pending), RANGE(1, 1000000),
+     .help.values = "1 to 1000000", .help.default_value = "65536",
+     .help.meaning = "The most asynchronous acquires of one priority that may await their callbacks."},
 };
 /* clang-format on */
 

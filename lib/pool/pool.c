@@ -2,6 +2,9 @@
 #include "pool/pool.h"
 
 #include "log.h"
+#include "pool/completion.h"
+#include "pool/delivery.h"
+#include "pool/isolation.h"
 #include "pool/options.h"
 #include "pool/reaper.h"
 
@@ -51,16 +54,17 @@ static sluice_status read_options(const sluice_pool_options *given, sluice_pool_
     return status == SLUICE_OK ? options_check(options) : status;
 }
 
+/* With isolation an automatic `size` stays so, for the budget to settle. */
 static void resolve_sizes(sluice_pool_options *options)
 {
     int usual = sluice_default_pool_size();
-    if (options->max_size == SLUICE_AUTO)
-        options->max_size = options->size != SLUICE_AUTO ? options->size
-                            : usual > DEFAULT_MAX_SIZE   ? usual
-                                                         : DEFAULT_MAX_SIZE;
-    if (options->size == SLUICE_AUTO)
+    bool isolated = options->isolation != SLUICE_ISOLATION_NONE;
+    if (options->max_size == SLUICE_AUTO && options->size == SLUICE_AUTO)
+        options->max_size = usual > DEFAULT_MAX_SIZE ? usual : DEFAULT_MAX_SIZE;
+    if (options->size == SLUICE_AUTO && !isolated)
         options->size = usual < options->max_size ? usual : options->max_size;
-    if (options->kind == SLUICE_POOL_RING)
+    bool can_grow = options->kind == SLUICE_POOL_LEASE && !isolated && options->max_size != SLUICE_AUTO;
+    if (options->size != SLUICE_AUTO && !can_grow)
         options->max_size = options->size;
 }
 
@@ -118,7 +122,9 @@ static sluice_status allocate(const sluice_pool_options *options, sluice_device 
                           .device = device,
                           .seats = seats,
                           .loss_watcher.lost = on_device_lost,
-                          .fork_watcher.forked = on_fork};
+                          .fork_watcher.forked = on_fork,
+                          .async_start_lock = PTHREAD_MUTEX_INITIALIZER};
+    delivery_init(pool);
     bell_init(&pool->reaper.bell);
     lane_init(&pool->lanes[SLUICE_NORMAL], pool, SLUICE_NORMAL);
     lane_init(&pool->lanes[SLUICE_URGENT], pool, SLUICE_URGENT);
@@ -128,16 +134,14 @@ static sluice_status allocate(const sluice_pool_options *options, sluice_device 
 
 static sluice_status open_pool(sluice_pool *pool)
 {
-    if (pool->options.isolation != SLUICE_ISOLATION_NONE)
-        return FAIL(SLUICE_ERR_UNSUPPORTED, "this version has no isolation: give isolation=none");
-    FOR_EACH_LANE (lane, pool) {
-        sluice_status status = lane_open(lane);
-        if (status != SLUICE_OK)
-            return status;
-    }
+    sluice_status status = isolation_enter(pool);
+    if (status == SLUICE_OK)
+        status = delivery_open(pool);
+    FOR_EACH_LANE (lane, pool)
+        status = status == SLUICE_OK ? lane_open(lane) : status;
     bool needs_reaper =
         pool->options.kind == SLUICE_POOL_LEASE && pool->options.reclaim != SLUICE_RECLAIM_QUERY;
-    return needs_reaper ? reaper_start(pool) : SLUICE_OK;
+    return status == SLUICE_OK && needs_reaper ? reaper_start(pool) : status;
 }
 
 /* Frees a pool that could not be opened, keeping the reason. */
@@ -183,13 +187,16 @@ sluice_status sluice_pool_create(const sluice_pool_options *options, sluice_pool
 void pool_free(sluice_pool *pool)
 {
     reaper_stop(pool);
+    delivery_destroy(pool);
     bool host_function_is_due = false;
     FOR_EACH_LANE (lane, pool) {
+        completions_destroy(lane);
         lane_destroy_streams(lane);
         lane_lock(lane);
         host_function_is_due |= lane->awaited.first != NULL;
         lane_unlock(lane);
     }
+    isolation_leave(pool);
     device_remove_resident(pool->device);
     seat_table_destroy(pool->seats);
 
@@ -202,6 +209,7 @@ void pool_free(sluice_pool *pool)
     FOR_EACH_LANE (lane, pool)
         lane_free(lane);
     bell_destroy(&pool->reaper.bell);
+    pthread_mutex_destroy(&pool->async_start_lock);
     free(pool);
 }
 

@@ -10,7 +10,7 @@
 #include "pool/seat.h"
 #include "stream.h"
 
-#include <sluice/pool.h>
+#include <sluice/stats.h>
 
 #include <pthread.h>
 
@@ -31,6 +31,24 @@ enum pace {
     PACE_RELAXED, /* Streams drain, but nobody needs them yet. */
     PACE_WATCH,   /* Host functions are due, which a lost device would never run. */
     PACE_PARKED
+};
+
+/* Notifications that follow an event; see completion.c. */
+struct completions {
+    struct list pending, spare;
+    uint64_t recorded;
+    /* For each stream, during a sweep: 1 + the number of its first completion found unfinished. */
+    uint64_t *stuck_at;
+    uint32_t slots_held; /* Released with a notification, and not yet ready. */
+    bool is_being_swept;
+};
+
+/* Asynchronous acquires; see request.c. */
+struct requests {
+    struct list by_deadline;
+    void *by_ticket;
+    uint64_t issued;
+    atomic_int undelivered;
 };
 
 struct lane {
@@ -58,7 +76,7 @@ struct lane {
     struct list ready;    /* Every ready slot, and some that a fast path has leased since. */
     struct list draining; /* The free list: released, to be polled, longest unpolled first. */
     uint32_t claimed;     /* Draining slots that some thread has taken off their list for a vendor call. */
-    uint32_t visitors;    /* Acquires that will take the lock again. */
+    uint32_t visitors;    /* Acquires and drains that will take the lock again. */
     bool had_release;
     enum pace promised_pace;
     struct list waiters;
@@ -68,7 +86,11 @@ struct lane {
     uint32_t sleepers;   /* Waiters that have stopped searching. */
     bool has_reaper;
 
-    uint64_t waits, timeouts;
+    struct completions completions;
+    struct requests requests;
+
+    /* Only what has to be counted as it happens; stats.c works out the rest. */
+    sluice_pool_stats counts;
 };
 
 struct reaper {
@@ -78,12 +100,31 @@ struct reaper {
     atomic_bool must_stop;
 };
 
+/* Callbacks that are due; see delivery.h. Its lock comes after a lane's. */
+struct delivery {
+    pthread_mutex_t lock;
+    struct list due[LANES];
+    int dispatchers; /* Threads that are running callbacks. */
+    int descriptor;  /* With delivery=poll; else -1. */
+    pthread_t thread;
+    struct bell bell;
+    bool is_started, has_quit, must_stop;
+};
+
 struct sluice_pool {
     struct lane lanes[LANES];
     sluice_pool_options options;
     sluice_device *device;
     struct seat *seats;
     struct reaper reaper;
+    struct delivery delivery;
+    pthread_mutex_t async_start_lock;
+    atomic_bool async_is_started, is_being_destroyed;
+
+    struct partition partitions[LANES];
+    struct link tenant_link;
+    bool is_tenant, is_budgeted;
+
     struct loss_watcher loss_watcher;
     struct fork_watcher fork_watcher;
 };
@@ -156,8 +197,9 @@ sluice_status lane_open(struct lane *lane);
 void lane_destroy_streams(struct lane *lane);
 void lane_free(struct lane *lane);
 
-/* The vendor call that makes one of the lane's streams. Hold no lock. */
-sluice_status lane_create_stream(struct lane *lane, void **native);
+/* The vendor call that makes one of the lane's streams. Profilers show `number` in its name; that is its
+ * index, unless two creations overtake each other. Hold no lock. */
+sluice_status lane_create_stream(struct lane *lane, uint32_t number, void **native);
 
 /* Under the lock. Gives every waiter and every later acquire `status`. */
 void lane_halt(struct lane *lane, sluice_status status);
@@ -170,5 +212,11 @@ void pool_free(sluice_pool *pool);
 
 /* Checks the arguments that most calls share, and that the pool is this process's. */
 sluice_status pool_check(const char *function, const sluice_pool *pool, sluice_priority priority);
+
+/* The same for an acquire: also that the priority has streams, and that the pool is open. */
+sluice_status pool_check_open(const char *function, const sluice_pool *pool, sluice_priority priority);
+
+/* Refuses NULL, and a lease that was given back, is stale, or is a lease pool's from before a fork. */
+sluice_status pool_check_lease(const char *function, const sluice_lease *lease);
 
 #endif

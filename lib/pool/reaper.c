@@ -1,8 +1,10 @@
 #include "pool/reaper.h"
 
 #include "base/thread.h"
+#include "pool/completion.h"
 #include "pool/reclaim.h"
-#include "pool/waiters.h"
+#include "pool/request.h"
+#include "pool/search.h"
 
 #include <sys/prctl.h>
 
@@ -11,17 +13,22 @@ enum {
     WATCH_US = 100000,
     /* The default slack of 50 us would double the default pause. */
     TIMER_SLACK_NS = 1000,
+    /* Normal streams queried before the urgent ones get another look. */
+    SLICE = 32,
 };
 
 struct round {
     enum pace pace;
     bool made_progress;
+    int64_t next_timeout;
 };
 
 static enum pace needed_pace(const struct lane *lane)
 {
     if (!lane->has_reaper || atomic_load(&lane->halt) == SLUICE_ERR_DEVICE_LOST)
         return PACE_PARKED;
+    if (lane->completions.pending.first || waiters_need_growth(lane))
+        return PACE_BRISK;
     if (lane->draining.first)
         return lane->sleepers > 0 ? PACE_BRISK : PACE_RELAXED;
     /* Under steady traffic, to park between releases would cost each of them a system call. */
@@ -39,21 +46,40 @@ void reaper_summon(struct lane *lane)
     }
 }
 
-static void tend(struct lane *lane, struct round *round)
+/* Polls up to `slice` draining streams, and returns how many there were. */
+static size_t tend(struct lane *lane, size_t slice, struct round *round)
 {
     lane_lock(lane);
     lane->promised_pace = PACE_BRISK;
+    completions_sweep(lane);
     /* Acquirers that poll for themselves need no help, and one more thread would only crowd the driver. */
-    if (lane->claimed == 0 || lane->sleepers > 0)
-        round->made_progress |= reclaim_sweep(lane);
+    size_t due = lane->claimed == 0 || lane->sleepers > 0 ? lane->draining.length : 0;
+    round->made_progress |= reclaim_sweep(lane, due < slice ? due : slice);
     if (lane->awaited.first)
         reclaim_poll(lane, &lane->awaited);
+
+    search_grow_for_detached(lane);
+    round->next_timeout = clock_min(round->next_timeout, requests_expire(lane));
 
     lane->promised_pace = needed_pace(lane);
     lane->had_release = false;
     if (lane->promised_pace < round->pace)
         round->pace = lane->promised_pace;
     lane_unlock(lane);
+    return due;
+}
+
+static struct round make_round(sluice_pool *pool)
+{
+    struct round round = {.pace = PACE_PARKED, .next_timeout = CLOCK_NEVER};
+    size_t due = SIZE_MAX;
+    for (size_t polled = 0; polled < due; polled += SLICE) {
+        tend(&pool->lanes[SLUICE_URGENT], SIZE_MAX, &round);
+        size_t found = tend(&pool->lanes[SLUICE_NORMAL], SLICE, &round);
+        if (polled == 0 || found == 0)
+            due = found;
+    }
+    return round;
 }
 
 /* With no reaper, the head waiter polls. */
@@ -76,8 +102,8 @@ static int64_t next_round(struct round round, int64_t poll_us, int64_t *pause)
         *pause = clock_min(2 * *pause, LONGEST_RELAXED_US);
 
     if (round.pace == PACE_PARKED)
-        return CLOCK_NEVER;
-    return clock_deadline(round.pace == PACE_WATCH ? WATCH_US : *pause);
+        return round.next_timeout;
+    return clock_min(round.next_timeout, clock_deadline(round.pace == PACE_WATCH ? WATCH_US : *pause));
 }
 
 static void *reap(void *arg)
@@ -91,9 +117,7 @@ static void *reap(void *arg)
     while (!atomic_load(&pool->reaper.must_stop) && process_begin_background()) {
         /* Only an economy: it saves each query two switches of context. */
         is_bound = is_bound || sluice_device_make_current(pool->device) == SLUICE_OK;
-        struct round round = {.pace = PACE_PARKED};
-        tend(&pool->lanes[SLUICE_URGENT], &round);
-        tend(&pool->lanes[SLUICE_NORMAL], &round);
+        struct round round = make_round(pool);
         process_end_background();
         bell_wait(&pool->reaper.bell, next_round(round, pool->options.poll_us, &pause));
     }

@@ -2,10 +2,11 @@
 
 #include "pool/waiters.h"
 
-/* Queries that fail for this long, with an error that is not known to be sticky, count as a lost device.
- * Otherwise the stream would drain for ever. */
+/* Queries that fail this often and for this long, with an error that is not known to be sticky, count as a
+ * lost device. Otherwise the stream would drain for ever. */
 enum {
-    FAILURE_PATIENCE_US = 500000
+    FAILURE_PATIENCE_US = 500000,
+    FAILURE_PATIENCE_COUNT = 5,
 };
 
 /* The most streams queried for one turn of the lock. */
@@ -54,6 +55,7 @@ static void on_work_ended(void *arg)
 void reclaim_begin(struct slot *slot)
 {
     struct lane *lane = slot->lane;
+    slot_begin_draining(slot);
     if (lane->pool->options.reclaim != SLUICE_RECLAIM_CALLBACK) {
         lane->had_release = true;
         slot_move(slot, &lane->draining);
@@ -72,19 +74,18 @@ void reclaim_begin(struct slot *slot)
     unclaim(slot, false);
 }
 
-/* Without the lock; the claim makes `failing_since` ours. */
-static bool is_idle(struct slot *slot)
+bool reclaim_judge(sluice_device *device, sluice_status answer, struct failure_run *failures)
 {
-    sluice_status status = sluice_stream_query(slot_stream(slot));
-    if (!status_is_error(status) || status == SLUICE_ERR_BUSY) {
-        slot->failing_since = 0;
-    } else if (slot->failing_since == 0) {
-        slot->failing_since = clock_now();
-    } else if (clock_now() - slot->failing_since > FAILURE_PATIENCE_US) {
+    if (!status_is_error(answer) || answer == SLUICE_ERR_BUSY) {
+        failures->count = 0;
+    } else if (failures->count++ == 0) {
+        failures->since = clock_now();
+    } else if (failures->count >= FAILURE_PATIENCE_COUNT &&
+               clock_now() - failures->since > FAILURE_PATIENCE_US) {
         error_format("queries keep failing: %s", sluice_last_error());
-        device_mark_lost(slot->lane->device);
+        device_mark_lost(device);
     }
-    return status == SLUICE_OK;
+    return answer == SLUICE_OK;
 }
 
 static bool poll_batch(struct lane *lane, struct list *list, size_t count)
@@ -97,7 +98,8 @@ static bool poll_batch(struct lane *lane, struct list *list, size_t count)
     }
     lane_unlock(lane);
     for (size_t i = 0; i < count; i++)
-        idle[i] = is_idle(slots[i]);
+        idle[i] =
+            reclaim_judge(lane->device, sluice_stream_query(slot_stream(slots[i])), &slots[i]->failures);
     lane_lock(lane);
     for (size_t i = 0; i < count; i++)
         any |= unclaim(slots[i], idle[i]);
@@ -119,13 +121,13 @@ static size_t batch_size(const struct lane *lane)
     return share < LARGEST_BATCH ? share : LARGEST_BATCH;
 }
 
-bool reclaim_sweep(struct lane *lane)
+bool reclaim_sweep(struct lane *lane, size_t count)
 {
     bool any = false;
-    for (size_t polled = 0, total = lane->draining.length; polled < total && lane->draining.first;) {
-        size_t count = batch_size(lane);
-        any |= poll_batch(lane, &lane->draining, count);
-        polled += count;
+    for (size_t polled = 0; polled < count && lane->draining.first;) {
+        size_t batch = batch_size(lane);
+        any |= poll_batch(lane, &lane->draining, batch);
+        polled += batch;
     }
     return any;
 }

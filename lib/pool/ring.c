@@ -15,6 +15,13 @@ uint32_t ring_advance(struct lane *lane, uint32_t count)
     return first;
 }
 
+void ring_acquire(struct lane *lane, uint32_t count, sluice_lease *leases)
+{
+    uint32_t first = ring_advance(lane, count);
+    for (uint32_t i = 0; i < count; i++)
+        leases[i] = lane_lease(lane, (first + i) % ring_size(lane), TOKEN_RING);
+}
+
 enum route ring_route(const struct lane *lane)
 {
     if (lane->pool->options.rotation == SLUICE_ROTATION_THREAD)

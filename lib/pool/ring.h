@@ -47,6 +47,9 @@ static FAST_PATH bool ring_advance_own(struct lane *lane, uint32_t count, uint32
 /* The general case: either rotation, and a thread's first use. `count` is within the ring's size. */
 uint32_t ring_advance(struct lane *lane, uint32_t count);
 
+/* `count` distinct streams, as leases. */
+void ring_acquire(struct lane *lane, uint32_t count, sluice_lease *leases);
+
 enum route ring_route(const struct lane *lane);
 uint64_t ring_count_acquires(const struct lane *lane);
 

@@ -1,4 +1,7 @@
 /* Closing, draining and destroying a pool. */
+#include "log.h"
+#include "pool/completion.h"
+#include "pool/delivery.h"
 #include "pool/reclaim.h"
 #include "pool/waiters.h"
 
@@ -28,7 +31,7 @@ static struct backlog freeze_all(sluice_pool *pool)
     struct backlog backlog = {0};
     FOR_EACH_LANE (lane, pool) {
         backlog.leased += lane->slots ? slots_freeze(lane) : 0;
-        backlog.draining += lane->draining.length + lane->awaited.length;
+        backlog.draining += lane->draining.length + lane->awaited.length + lane->completions.slots_held;
         backlog.claimed += lane->claimed;
     }
     return backlog;
@@ -74,7 +77,8 @@ static struct backlog sweep_and_count(sluice_pool *pool, bool doubt_ready)
         lane_lock(lane);
         if (doubt_ready)
             slots_doubt_ready(lane);
-        reclaim_sweep(lane);
+        completions_sweep(lane);
+        reclaim_sweep(lane, lane->draining.length);
         if (lane->awaited.first)
             reclaim_poll(lane, &lane->awaited);
         lane_unlock(lane);
@@ -106,13 +110,27 @@ static sluice_status drain_leases(sluice_pool *pool, int64_t timeout_us)
     }
 }
 
+static sluice_status drain(sluice_pool *pool, int64_t timeout_us)
+{
+    return pool->options.kind == SLUICE_POOL_RING ? drain_ring(pool, timeout_us)
+                                                  : drain_leases(pool, timeout_us);
+}
+
 sluice_status sluice_pool_drain(sluice_pool *pool, int64_t timeout_us)
 {
     sluice_status status = pool_check(__func__, pool, SLUICE_NORMAL);
     if (status != SLUICE_OK)
         return status;
-    return pool->options.kind == SLUICE_POOL_RING ? drain_ring(pool, timeout_us)
-                                                  : drain_leases(pool, timeout_us);
+    /* As a visitor, so that a destroy which begins meanwhile waits for us. */
+    struct lane *lane = &pool->lanes[SLUICE_NORMAL];
+    lane_lock(lane);
+    lane->visitors++;
+    lane_unlock(lane);
+    status = drain(pool, delivery_limit_wait(timeout_us));
+    lane_lock(lane);
+    lane->visitors--;
+    lane_unlock(lane);
+    return status;
 }
 
 /* ---- Destroying ---- */
@@ -147,14 +165,62 @@ static sluice_status close_if_unleased(sluice_pool *pool)
     return SLUICE_OK;
 }
 
-static bool has_visitors(sluice_pool *pool)
+/* Also does the reaper's part, since at exit that has gone. */
+static bool lanes_are_vacant(sluice_pool *pool)
 {
-    bool any = false;
+    bool vacant = true;
+    FOR_EACH_LANE (lane, pool) {
+        lane_lock(lane);
+        completions_sweep(lane);
+        vacant &= lane->visitors + lane->claimed + lane->counts.completions == 0;
+        lane_unlock(lane);
+    }
+    return vacant;
+}
+
+static uint64_t count_notifications(sluice_pool *pool)
+{
+    uint64_t count = 0;
     lock_all(pool);
     FOR_EACH_LANE (lane, pool)
-        any |= lane->visitors + lane->claimed > 0;
+        count += lane->completions.recorded;
     unlock_all(pool);
-    return any;
+    return count;
+}
+
+/* A callback that holds a ring's lease may queue more work and ask for another callback. */
+static void see_everything_out(sluice_pool *pool)
+{
+    uint64_t notifications;
+    do {
+        notifications = count_notifications(pool);
+        struct backoff backoff = backoff_begin(SLUICE_FOREVER);
+        struct failure_run failures = {0};
+        while (!reclaim_judge(pool->device, drain(pool, SLUICE_FOREVER), &failures) &&
+               !atomic_load(&pool->device->is_lost))
+            backoff_pause(&backoff);
+        while (!lanes_are_vacant(pool) || !delivery_flush(pool))
+            backoff_pause(&backoff);
+    } while (notifications != count_notifications(pool));
+}
+
+static sluice_status begin_destroying(sluice_pool *pool)
+{
+    /* First, so that of two callbacks that destroy each other's pools, at least one sees the other. */
+    if (atomic_exchange(&pool->is_being_destroyed, true))
+        return FAIL(SLUICE_ERR_BUSY, "pool \"%s\" is already being destroyed", pool->options.name);
+    sluice_status status = check_uncaptured(pool);
+    /* The log callback may be running on the reaper, or in the middle of an acquire. */
+    if (delivery_would_deadlock(pool) || log_is_calling_back())
+        status = FAIL(
+            SLUICE_ERR_BUSY,
+            "cannot destroy pool \"%s\" from a callback that this would wait for: do it from another thread",
+            pool->options.name);
+    if (status == SLUICE_OK)
+        status = close_if_unleased(pool);
+    if (status != SLUICE_OK)
+        atomic_store(&pool->is_being_destroyed, false);
+    return status;
 }
 
 sluice_status sluice_pool_destroy(sluice_pool *pool)
@@ -163,18 +229,11 @@ sluice_status sluice_pool_destroy(sluice_pool *pool)
         return SLUICE_OK;
     sluice_status status = pool_check(__func__, pool, SLUICE_NORMAL);
     if (status == SLUICE_OK)
-        status = check_uncaptured(pool);
-    if (status == SLUICE_OK)
-        status = close_if_unleased(pool);
+        status = begin_destroying(pool);
     if (status != SLUICE_OK)
         return status;
 
-    /* This fails only if the device has, and then there is no work left to wait for. */
-    (void)sluice_pool_drain(pool, SLUICE_FOREVER);
-    struct backoff backoff = backoff_begin(SLUICE_FOREVER);
-    while (has_visitors(pool))
-        backoff_pause(&backoff);
-
+    see_everything_out(pool);
     device_unwatch_loss(pool->device, &pool->loss_watcher);
     process_unwatch_forks(&pool->fork_watcher);
     pool_free(pool);

@@ -1,9 +1,11 @@
 #include "pool/slot.h"
 
+#include "pool/stats.h"
+
 static uint64_t fast_bit(const struct lane *lane)
 {
-    bool all_through_lock =
-        lane->waiters.first || atomic_load(&lane->halt) != SLUICE_OK || lane->pool->options.verify;
+    bool all_through_lock = lane->waiters.first || atomic_load(&lane->halt) != SLUICE_OK ||
+                            lane->pool->options.verify || lane->pool->options.time_holds;
     return all_through_lock ? 0 : SLOT_FAST;
 }
 
@@ -62,6 +64,11 @@ struct slot *slots_take_ready(struct lane *lane)
 
 sluice_lease slot_grant(struct slot *slot)
 {
+    sluice_pool_stats *counts = &slot->lane->counts;
+    if (slot->lane->pool->options.time_holds) {
+        slot->since = clock_now();
+        raise_mark(&counts->most_leased, ++counts->leased);
+    }
     slot_move(slot, NULL);
     return lane_lease(slot->lane, slot_index(slot), set_state(slot, SLOT_LEASED, GENERATION_STEP));
 }
@@ -76,11 +83,29 @@ bool slot_take_back(struct slot *slot, const sluice_lease *lease)
                                                  memory_order_relaxed))
         return false;
     slot_move(slot, NULL);
+    if (slot->since) {
+        slot->lane->counts.leased--;
+        histogram_add_since(&slot->lane->counts.hold, slot->since);
+        slot->since = 0;
+    }
     return true;
+}
+
+void slot_begin_draining(struct slot *slot)
+{
+    struct lane *lane = slot->lane;
+    size_t others =
+        lane->draining.length + lane->awaited.length + lane->claimed + lane->completions.slots_held;
+    raise_mark(&lane->counts.most_draining, others + 1);
+    slot->since = clock_now();
 }
 
 void slot_make_ready(struct slot *slot, enum slot_place place)
 {
+    if (slot->since)
+        histogram_add_since(&slot->lane->counts.drain, slot->since);
+    slot->since = 0;
+    slot->failures.count = 0;
     struct list *ready = &slot->lane->ready;
     slot_move(slot, NULL);
     slot->list = ready;

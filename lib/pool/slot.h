@@ -27,14 +27,21 @@ enum slot_state {
 #define SLOT_STATE_MASK UINT64_C(3)
 #define SLOT_FAST UINT64_C(4)
 
+/* Queries of one piece of work that have failed in a row. */
+struct failure_run {
+    int64_t since;
+    int count;
+};
+
 struct slot {
-    alignas(CACHE_LINE) _Atomic uint64_t word;
+    alignas(CACHE_LINE_PAIR) _Atomic uint64_t word;
 
     /* The rest is under the lock. */
     struct link link;
     struct list *list; /* The one that it is on, if any. */
     struct lane *lane;
-    int64_t failing_since; /* When its queries began to fail, or 0. */
+    int64_t since; /* When it was leased or released, if that is being timed; else 0. */
+    struct failure_run failures;
     bool awaits_host_function;
     bool host_function_ran;
 };
@@ -119,6 +126,9 @@ sluice_lease slot_grant(struct slot *slot);
 
 /* Ends the lease, leaving the slot draining and on no list. False if the lease is stale. */
 bool slot_take_back(struct slot *slot, const sluice_lease *lease);
+
+/* Notes that a slot which was just taken back has work pending. */
+void slot_begin_draining(struct slot *slot);
 
 enum slot_place {
     /* Taken next, which keeps a large pool's traffic on a few streams that are warm in the caches. */

@@ -1,15 +1,38 @@
 /* Statistics, worked out from the generations and cursors that the fast paths keep anyway. */
-#include <sluice/stats.h>
+#include "pool/stats.h"
 
 #include "pool/ring.h"
 #include "pool/slot.h"
 #include "sized.h"
 
-_Static_assert(sizeof(sluice_pool_stats) == SIZE_THROUGH(sluice_pool_stats, timeouts),
+_Static_assert(sizeof(sluice_pool_stats) == SIZE_THROUGH(sluice_pool_stats, drain),
                "a struct that grows must have no tail padding");
+
+void histogram_add_since(sluice_histogram *histogram, int64_t start)
+{
+    uint64_t us = (uint64_t)(clock_now() - start);
+    int bits = us == 0 ? 0 : 64 - __builtin_clzll(us);
+    histogram->buckets[bits < SLUICE_HISTOGRAM_BUCKETS ? bits : SLUICE_HISTOGRAM_BUCKETS - 1]++;
+    histogram->count++;
+    histogram->total_us += us;
+    raise_mark(&histogram->longest_us, us);
+}
+
+uint64_t sluice_histogram_percentile(const sluice_histogram *histogram, double percent)
+{
+    uint64_t covered = 0;
+    for (int i = 0; histogram && i < SLUICE_HISTOGRAM_BUCKETS - 1; i++) {
+        covered += histogram->buckets[i];
+        uint64_t top = (UINT64_C(1) << i) - 1;
+        if (covered > 0 && 100 * (double)covered >= percent * (double)histogram->count)
+            return top < histogram->longest_us ? top : histogram->longest_us;
+    }
+    return histogram ? histogram->longest_us : 0;
+}
 
 static void count_slots(const struct lane *lane, sluice_pool_stats *stats)
 {
+    stats->leased = 0;
     for (uint32_t i = 0; i < stats->streams; i++) {
         uint64_t word = atomic_load_explicit(&lane->slots[i].word, memory_order_relaxed);
         stats->ready += slot_state_of(word) == SLOT_READY;
@@ -31,12 +54,9 @@ sluice_status sluice_pool_get_stats(sluice_pool *pool, sluice_priority priority,
 
     struct lane *lane = &pool->lanes[priority];
     lane_lock(lane);
-    sluice_pool_stats ours = {
-        .streams = lane_size(lane),
-        .waiting = lane->sleepers,
-        .waits = lane->waits,
-        .timeouts = lane->timeouts,
-    };
+    sluice_pool_stats ours = lane->counts;
+    ours.streams = lane_size(lane);
+    ours.waiting = lane->sleepers;
     if (pool->options.kind == SLUICE_POOL_LEASE)
         count_slots(lane, &ours);
     lane_unlock(lane);

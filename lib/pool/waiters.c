@@ -1,23 +1,30 @@
 #include "pool/waiters.h"
 
 #include "pool/reaper.h"
+#include "pool/stats.h"
+
+static void return_set_aside(struct waiter *waiter)
+{
+    while (waiter->set_aside.first)
+        slot_make_ready(slot_at(waiter->set_aside.first), PLACE_FRONT);
+}
 
 static void decide(struct lane *lane, struct waiter *waiter, sluice_status outcome)
 {
     if (waiter->is_queued)
         list_remove(&lane->waiters, &waiter->link);
-    lane->sleepers -= waiter->is_sleeper;
-    lane->timeouts += outcome == SLUICE_ERR_TIMEOUT;
+    if (waiter->is_sleeper) {
+        lane->sleepers--;
+        histogram_add_since(&lane->counts.wait, waiter->sleeping_since);
+    }
+    if (outcome == SLUICE_ERR_TIMEOUT && !waiter->is_optional)
+        lane->counts.timeouts++;
     waiter->is_queued = waiter->is_sleeper = false;
     waiter->outcome = outcome;
 
-    for (uint32_t i = 0; waiter->set_aside.first; i++) {
-        struct slot *slot = slot_at(waiter->set_aside.first);
-        if (outcome == SLUICE_OK)
-            waiter->leases[i] = slot_grant(slot);
-        else
-            slot_make_ready(slot, PLACE_FRONT);
-    }
+    for (uint32_t i = 0; outcome == SLUICE_OK && i < waiter->wanted; i++)
+        waiter->leases[i] = slot_grant(slot_at(waiter->set_aside.first));
+    return_set_aside(waiter);
     waiter->wake(lane, waiter);
 }
 
@@ -35,10 +42,17 @@ static bool serve_one(struct lane *lane, struct waiter *waiter)
     return true;
 }
 
+void waiter_try_ahead(struct lane *lane, struct waiter *waiter)
+{
+    bool has_a_chance = lane->ready.length >= waiter->wanted || atomic_load(&lane->halt) != SLUICE_OK;
+    if (has_a_chance && !serve_one(lane, waiter))
+        return_set_aside(waiter);
+}
+
 bool waiter_try(struct lane *lane, struct waiter *waiter)
 {
     if (waiter_is_pending(waiter) && !lane->waiters.first)
-        serve_one(lane, waiter);
+        waiter_try_ahead(lane, waiter);
     return waiter_is_pending(waiter);
 }
 
@@ -63,8 +77,9 @@ void waiters_join(struct lane *lane, struct waiter *waiter)
 void waiter_settle_in(struct lane *lane, struct waiter *waiter)
 {
     waiter->is_sleeper = true;
-    lane->sleepers++;
-    lane->waits++;
+    waiter->sleeping_since = clock_now();
+    lane->counts.waits++;
+    raise_mark(&lane->counts.most_waiting, ++lane->sleepers);
     reaper_summon(lane);
 }
 

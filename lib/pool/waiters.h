@@ -12,8 +12,12 @@ struct waiter {
     sluice_lease *leases;
     /* SLUICE_NOT_READY until it is decided, which happens once. */
     sluice_status outcome;
+    bool may_wait;
     bool is_queued;
     bool is_sleeper;
+    bool is_detached; /* It has no thread, so the reaper grows the pool for it. */
+    bool is_optional; /* Its caller can do without, so to go without is no timeout. */
+    int64_t sleeping_since;
     /* Says that it was decided or, as the head, has something to do. */
     void (*wake)(struct lane *lane, struct waiter *waiter);
 };
@@ -33,9 +37,17 @@ static inline bool lane_can_grow(const struct lane *lane)
     return lane_size(lane) + lane->creating < lane->capacity;
 }
 
-/* Serves a waiter that wants one stream and is not queued, if that overtakes nobody. Returns whether it is
- * still pending. */
+static inline bool waiters_need_growth(const struct lane *lane)
+{
+    return lane->waiters.first && waiters_head(lane)->is_detached && lane_can_grow(lane);
+}
+
+/* Serves a waiter that is not queued, wholly or not at all, if that overtakes nobody. Returns whether it
+ * is still pending. */
 bool waiter_try(struct lane *lane, struct waiter *waiter);
+
+/* The same for one that came before all who are queued now. */
+void waiter_try_ahead(struct lane *lane, struct waiter *waiter);
 
 /* Queues a pending waiter, which may decide it at once. */
 void waiters_join(struct lane *lane, struct waiter *waiter);

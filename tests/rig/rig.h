@@ -41,8 +41,14 @@ extern struct world world;
 /* Finds the world but starts no runtime, for tests of what happens first. */
 void rig_choose(int argc, char **argv);
 
-/* Also opens device 0 and makes it current. */
+/* Opens device 0 and makes it current. */
+void rig_open(void);
+
+/* Both, with 32 hardware queues. */
 void rig_start(int argc, char **argv);
+
+/* Ends the program as skipped. */
+void rig_skip(const char *why);
 
 /* Runs the tests once in each mode; the list ends with NULL. Returns how many failed. */
 int rig_run(const struct CMUnitTest *tests, size_t count, const char *const *modes);
@@ -83,6 +89,9 @@ struct gate *gate_create(void);
 void gate_hold(struct gate *gate, sluice_stream stream);
 void gate_open(struct gate *gate);
 
+/* For a call that must block until then. Join the thread. */
+pthread_t gate_open_soon(struct gate *gate);
+
 /* How many pieces of such work have begun, and how many have ended. */
 int gate_arrived(const struct gate *gate);
 int gate_passed(const struct gate *gate);
@@ -120,9 +129,14 @@ struct request {
     sluice_lease leases[8];
 };
 
-/* Returns once the pool counts it as waiting. */
+void request_spawn(struct request *request, sluice_pool *pool, int count, int64_t timeout_us);
+
+/* The same, but returns only once the pool counts it as waiting. */
 void request_start(struct request *request, sluice_pool *pool, int count, int64_t timeout_us);
 sluice_status request_join(struct request *request);
+
+/* Reads a number from the status of each thread with that name, in that base. Returns how many there are. */
+int read_threads(const char *name, const char *field, int base, unsigned long long values[], int most);
 
 /* Collects log messages, one a line, until the test ends. */
 void log_capture(sluice_log_level level);

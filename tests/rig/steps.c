@@ -1,6 +1,8 @@
 /* Steps that many tests take. */
 #include "rig.h"
 
+#include <glob.h>
+
 void check_status(sluice_status got, sluice_status wanted, const char *call, const char *file, int line)
 {
     if (got == wanted)
@@ -101,11 +103,16 @@ static void *run_request(void *arg)
     return NULL;
 }
 
+void request_spawn(struct request *request, sluice_pool *pool, int count, int64_t timeout_us)
+{
+    *request = (struct request){.pool = pool, .count = count, .timeout_us = timeout_us};
+    request->thread = spawn(run_request, request);
+}
+
 void request_start(struct request *request, sluice_pool *pool, int count, int64_t timeout_us)
 {
     uint64_t waits = stats_of(pool, SLUICE_NORMAL).waits;
-    *request = (struct request){.pool = pool, .count = count, .timeout_us = timeout_us};
-    request->thread = spawn(run_request, request);
+    request_spawn(request, pool, count, timeout_us);
     assert_eventually(stats_of(pool, SLUICE_NORMAL).waits > waits);
 }
 
@@ -114,6 +121,23 @@ sluice_status request_join(struct request *request)
     assert_eventually(request->is_done);
     join(request->thread);
     return request->status;
+}
+
+int read_threads(const char *name, const char *field, int base, unsigned long long values[], int most)
+{
+    glob_t files;
+    assert_int_equal(glob("/proc/self/task/*/status", 0, NULL, &files), 0);
+    int count = 0;
+    for (size_t i = 0; i < files.gl_pathc && count < most; i++) {
+        char text[8192] = "";
+        FILE *file = fopen(files.gl_pathv[i], "r");
+        if (file && fread(text, 1, sizeof text - 1, file) > 0 && strstr(text, name))
+            values[count++] = strtoull(strstr(text, field) + strlen(field), NULL, base);
+        if (file)
+            (void)fclose(file);
+    }
+    globfree(&files);
+    return count;
 }
 
 static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;

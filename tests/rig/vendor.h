@@ -24,6 +24,8 @@ struct vendor {
     /* Returns zeroed gates. */
     struct gate *(*start)(size_t gates);
     void (*launch_gate)(void *stream, struct gate *gate);
+    /* More blocks than the device can run. Returns how many fit on a multiprocessor. May be NULL. */
+    int (*launch_filling_gate)(void *stream, struct gate *gate);
     void *(*create_stream)(void);
     void (*destroy_stream)(void *stream);
     void (*begin_capture)(void *stream); /* In global mode. */

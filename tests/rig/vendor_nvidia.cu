@@ -32,7 +32,7 @@ __device__ uint64_t now_us()
     return ns / 1000;
 }
 
-__global__ void gate_kernel(gate *gate)
+__device__ void wait_at(gate *gate)
 {
     uint64_t start = now_us();
     atomicAdd_system(&gate->arrived, 1);
@@ -43,6 +43,25 @@ __global__ void gate_kernel(gate *gate)
     if (gate->then_traps)
         __trap();
     atomicAdd_system(&gate->passed, 1);
+}
+
+__global__ void gate_kernel(gate *gate)
+{
+    if (threadIdx.x == 0)
+        wait_at(gate);
+    __syncthreads();
+}
+
+int launch_filling_gate(void *stream, gate *gate)
+{
+    constexpr int threads = 512;
+    int multiprocessors, blocks_each;
+    CHECK(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0));
+    CHECK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks_each, gate_kernel, threads, 0));
+    void *arguments[] = {&gate};
+    CHECK(cudaLaunchKernel(gate_kernel, 2 * blocks_each * multiprocessors, threads, arguments, 0,
+                           typed(stream)));
+    return blocks_each;
 }
 
 void launch_gate(void *stream, gate *gate)
@@ -141,6 +160,7 @@ int take_last_error()
 
 } // namespace
 
-const vendor nvidia_vendor = {start,         launch_gate,   create_stream, destroy_stream,
-                              begin_capture, break_capture, end_capture,   in_global_capture_mode,
-                              has_context,   device_flags,  cause_error,   take_last_error};
+const vendor nvidia_vendor = {
+    start,         launch_gate,   launch_filling_gate, create_stream,          destroy_stream,
+    begin_capture, break_capture, end_capture,         in_global_capture_mode, has_context,
+    device_flags,  cause_error,   take_last_error};

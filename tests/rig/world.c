@@ -47,12 +47,25 @@ void rig_choose(int argc, char **argv)
         setenv("SLUICE_MODULE_DIR", SIMULATED_MODULE_DIR, 1);
 }
 
+void rig_skip(const char *why)
+{
+    leave(EXIT_SKIPPED, "skipped", why);
+}
+
 void rig_start(int argc, char **argv)
 {
     rig_choose(argc, argv);
     /* With the default of 8, a few gated streams would take every hardware queue and hold up the rest. */
-    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
+    unsetenv("CUDA_DEVICE_MAX_CONNECTIONS");
+    unsetenv("CUDA_DEVICE_MAX_COPY_CONNECTIONS");
+    unsetenv("GPU_MAX_HW_QUEUES");
+    if (sluice_request_queues(32) != SLUICE_OK)
+        leave(EXIT_FAILURE, world.name, sluice_last_error());
+    rig_open();
+}
 
+void rig_open(void)
+{
     bool may_be_absent = world.backend != SLUICE_BACKEND_HOST && !world.is_simulated;
     if (sluice_device_count(world.backend) == 0)
         leave(may_be_absent ? EXIT_SKIPPED : EXIT_FAILURE, "skipped", sluice_last_error());
@@ -139,6 +152,19 @@ void gate_hold(struct gate *gate, sluice_stream stream)
 void gate_open(struct gate *gate)
 {
     __atomic_store_n(&gate->is_open, 1, __ATOMIC_SEQ_CST);
+}
+
+static void *open_after_a_while(void *gate)
+{
+    for (int i = 0; i < 30; i++)
+        rig_pause();
+    gate_open(gate);
+    return NULL;
+}
+
+pthread_t gate_open_soon(struct gate *gate)
+{
+    return spawn(open_after_a_while, gate);
 }
 
 int gate_arrived(const struct gate *gate)

@@ -2,15 +2,18 @@
 #include "state.h"
 
 #include <cuda.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define MEMORY_BYTES ((size_t)1 << 30)
 
 struct simulated_device devices[SIMULATED_DEVICES];
 struct counters counters;
 atomic_int query_error;
-static atomic_int count_error;
+static atomic_int count_error, runtime_version = 60400000;
+static atomic_bool is_torn_down;
 
 static _Thread_local struct {
     struct simulated_device *context;
@@ -23,8 +26,26 @@ static _Thread_local struct {
 
 /* ---- Calls ---- */
 
+/* A real runtime is torn down at exit too, and calls after that are undefined. The pause gives a thread
+ * that is still polling the time to show itself. */
+static void tear_down(void)
+{
+    is_torn_down = true;
+    usleep(20000);
+}
+
+static void start(void)
+{
+    start_hardware_queues();
+    (void)atexit(tear_down);
+}
+
 simError_t enter(void)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start);
+    if (is_torn_down)
+        abort();
     counters.calls++;
     return self.calls_until_failure > 0 && --self.calls_until_failure == 0 ? self.planned_error : simSuccess;
 }
@@ -109,7 +130,7 @@ simError_t simDriverGetVersion(int *version)
 
 simError_t simRuntimeGetVersion(int *version)
 {
-    return answer(enter(), version, 13000);
+    return answer(enter(), version, runtime_version);
 }
 
 simError_t simGetDeviceCount(int *count)
@@ -271,8 +292,9 @@ simError_t simFreeHost(void *memory)
 struct simulated_counts simulated_counts(void)
 {
     return (struct simulated_counts){
-        counters.calls,        counters.queries,     counters.synchronises,     counters.streams_created,
-        counters.live_streams, counters.live_events, counters.live_allocations, counters.resets};
+        counters.calls,          counters.queries,     counters.synchronises,     counters.streams_created,
+        counters.live_streams,   counters.live_events, counters.live_allocations, counters.resets,
+        counters.live_partitions};
 }
 
 bool simulated_has_context(int device)
@@ -286,6 +308,11 @@ bool simulated_fail_call(long k, int error)
     self.calls_until_failure = k;
     self.planned_error = (simError_t)error;
     return was_pending;
+}
+
+void simulated_set_runtime_version(int version)
+{
+    runtime_version = version;
 }
 
 void simulated_fail_queries(int error)

@@ -3,7 +3,7 @@
 
 simulated_include = include_directories('include')
 simulated = shared_library('simulated-runtime',
-  'device.c', 'stream.c', queue_sources,
+  'device.c', 'partition.c', 'stream.c', 'work.c', queue_sources,
   include_directories: [private_include, simulated_include],
   dependencies: threads,
 )
@@ -24,3 +24,7 @@ foreach name, platform : {'cuda': 'nvidia', 'hip': 'amd'}
   )
 endforeach
 simulated_module_dir = meson.current_build_dir()
+
+# Stands in for NVIDIA's driver as another library would have loaded it.
+# Its file has another name, so that no search for the real one finds it.
+simulated_driver = shared_module('driver-stub', 'driver_stub.c', link_args: '-Wl,-soname,libcuda.so.1')

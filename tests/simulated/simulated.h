@@ -4,6 +4,7 @@
 #define TESTS_SIMULATED_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #define SIMULATED_DEVICES 2
 
@@ -18,7 +19,7 @@ enum simulated_error {
 struct simulated_counts {
     long calls, queries, synchronises, streams_created;
     long live_streams, live_events, live_allocations;
-    long resets;
+    long resets, live_partitions;
 };
 
 struct simulated_counts simulated_counts(void);
@@ -32,6 +33,15 @@ bool simulated_fail_call(long k, int error);
 void simulated_fail_queries(int error);
 void simulated_fail_device_count(int error);
 void simulated_hold_exclusively(int device, bool held);
+
+/* Runs inside the next creation of a stream, which can stall a real driver for as long as it likes. */
+void simulated_stall_next_creation(void (*stall)(void *), void *arg);
+
+/* Before the first device is opened. */
+void simulated_set_runtime_version(int version);
+
+const char *simulated_stream_name(void *stream);
+uint64_t simulated_stream_units(void *stream); /* A bit for each multiprocessor; 0 outside a partition. */
 
 /* What a program would do through its vendor's runtime. A null stream is the default one. */
 int simulated_current_device(void); /* -1 if the thread has no context. */

@@ -8,6 +8,8 @@
 
 #include "simulated.h"
 
+#include "base/list.h"
+
 #include <stdatomic.h>
 
 /* Its address serves as its context. */
@@ -16,10 +18,31 @@ struct simulated_device {
     atomic_int sticky_error;
 };
 
+enum work_kind {
+    KERNEL_WORK,
+    COPY_WORK,
+    WORK_KINDS
+};
+
+struct simulated_stream {
+    struct link link;
+    struct queue *queue;
+    struct simulated_device *device;
+    unsigned flags;
+    int priority;
+    /* Under the lock: the stream that began the capture that this one is in, and if that is this, its fate.
+     */
+    struct simulated_stream *capture;
+    bool is_invalidated;
+    char name[64];
+    uint64_t units;
+    struct backlog *backlog;
+};
+
 struct counters {
     atomic_long calls, queries, synchronises, streams_created;
     atomic_long live_streams, live_events, live_allocations;
-    atomic_long resets;
+    atomic_long resets, live_partitions;
 };
 
 extern struct simulated_device devices[SIMULATED_DEVICES];
@@ -37,5 +60,15 @@ simError_t leave(simError_t error);
 
 struct simulated_device *current_device(void);
 bool in_relaxed_capture_mode(void);
+
+/* Whether the stream is in a capture. */
+bool is_captured(struct simulated_stream *stream);
+
+/* Reads the variables, as a runtime does once. */
+void start_hardware_queues(void);
+
+/* A stream's unfinished work, which may outlive it. */
+struct backlog *backlog_create(void);
+void backlog_release(struct backlog *backlog);
 
 #endif

@@ -2,42 +2,24 @@
 #include "state.h"
 
 #include "backend/host/queue.h"
-#include "base/list.h"
 
 #include <cuda.h>
+#include <nvtx3/nvToolsExtCuda.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
-
-struct simulated_stream {
-    struct link link;
-    struct queue *queue;
-    struct simulated_device *device;
-    unsigned flags;
-    int priority;
-    /* Under the lock: the stream that began the capture that this one is in, and if that is this, its fate.
-     */
-    struct simulated_stream *capture;
-    bool is_invalidated;
-};
 
 struct simulated_event {
     struct marker *marker;
     struct simulated_stream *capture;
 };
 
-struct host_call {
-    struct simulated_stream *stream;
-    struct simulated_device *device;
-    void (*function)(void *);
-    void (*callback)(simStream_t, simError_t, void *);
-    void *arg;
-};
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list live_streams;
 static struct list spare_handles; /* As on a real driver, the next stream gets the handle last destroyed. */
 static int active_captures;
-static struct queue *default_queue;
+static void (*creation_stall)(void *);
+static void *creation_stall_arg;
 
 static struct simulated_stream *stream_at(struct link *link)
 {
@@ -70,6 +52,11 @@ static struct simulated_stream *capture_of(struct simulated_stream *stream)
     struct simulated_stream *capture = stream->capture;
     pthread_mutex_unlock(&lock);
     return capture;
+}
+
+bool is_captured(struct simulated_stream *stream)
+{
+    return capture_of(stream) != NULL;
 }
 
 simError_t simStreamIsCapturing(simStream_t stream, enum simStreamCaptureStatus *status)
@@ -115,16 +102,39 @@ bool simulated_end_capture(void *handle)
 
 /* ---- Streams ---- */
 
+void simulated_stall_next_creation(void (*stall)(void *), void *arg)
+{
+    pthread_mutex_lock(&lock);
+    creation_stall = stall;
+    creation_stall_arg = arg;
+    pthread_mutex_unlock(&lock);
+}
+
+static void stall_if_asked(void)
+{
+    pthread_mutex_lock(&lock);
+    void (*stall)(void *) = creation_stall;
+    void *arg = creation_stall_arg;
+    creation_stall = NULL;
+    pthread_mutex_unlock(&lock);
+    if (stall)
+        stall(arg);
+}
+
 simError_t simStreamCreateWithPriority(simStream_t *created, unsigned flags, int priority)
 {
+    stall_if_asked();
     simError_t error = enter_context();
     if (error)
         return leave(error);
     pthread_mutex_lock(&lock);
     struct link *spare = list_pop_front(&spare_handles);
     struct simulated_stream *stream = spare ? stream_at(spare) : malloc(sizeof *stream);
-    *stream = (struct simulated_stream){
-        .queue = queue_create(), .device = current_device(), .flags = flags, .priority = priority};
+    *stream = (struct simulated_stream){.queue = queue_create(),
+                                        .device = current_device(),
+                                        .flags = flags,
+                                        .priority = priority,
+                                        .backlog = backlog_create()};
     list_push_back(&live_streams, &stream->link);
     pthread_mutex_unlock(&lock);
     counters.streams_created++;
@@ -136,6 +146,7 @@ simError_t simStreamCreateWithPriority(simStream_t *created, unsigned flags, int
 simError_t simStreamDestroy(simStream_t stream)
 {
     queue_destroy(stream->queue);
+    backlog_release(stream->backlog);
     pthread_mutex_lock(&lock);
     stream->queue = NULL;
     list_remove(&live_streams, &stream->link);
@@ -155,6 +166,16 @@ simError_t simStreamGetFlags(simStream_t stream, unsigned *flags)
 {
     *flags = stream->flags;
     return leave(enter_context());
+}
+
+void nvtxNameCuStreamA(CUstream stream, const char *name)
+{
+    (void)snprintf(stream->name, sizeof stream->name, "%s", name);
+}
+
+const char *simulated_stream_name(void *stream)
+{
+    return ((struct simulated_stream *)stream)->name;
 }
 
 int simGetStreamDeviceId(simStream_t stream)
@@ -189,96 +210,6 @@ simError_t simStreamSynchronize(simStream_t stream)
     if (!error)
         queue_sync(stream->queue);
     return leave(error ? error : (simError_t)stream->device->sticky_error);
-}
-
-/* ---- Work ---- */
-
-static struct queue *the_default_queue(void)
-{
-    pthread_mutex_lock(&lock);
-    if (!default_queue)
-        default_queue = queue_create();
-    pthread_mutex_unlock(&lock);
-    return default_queue;
-}
-
-/* Where a stream's next work goes: nowhere during a capture, and behind the default stream's if it blocks. */
-static struct queue *queue_for_work(struct simulated_stream *stream)
-{
-    if (!stream)
-        return the_default_queue();
-    if (capture_of(stream))
-        return NULL;
-    if (!(stream->flags & simStreamNonBlocking)) {
-        struct marker *marker = marker_create();
-        marker_place(marker, the_default_queue());
-        queue_wait(stream->queue, marker);
-        marker_destroy(marker);
-    }
-    return stream->queue;
-}
-
-void simulated_launch(void *stream, void (*fn)(void *), void *arg)
-{
-    struct queue *queue = queue_for_work(stream);
-    if (queue)
-        queue_call(queue, fn, arg);
-}
-
-static void trap(void *device)
-{
-    ((struct simulated_device *)device)->sticky_error = simErrorLaunchFailure;
-}
-
-void simulated_trap(void *stream)
-{
-    simulated_launch(stream, trap, ((struct simulated_stream *)stream)->device);
-}
-
-/* After a fault a host function never runs, while a callback is told of it. */
-static void run_host_call(void *arg)
-{
-    struct host_call call = *(struct host_call *)arg;
-    free(arg);
-    simError_t error = (simError_t)call.device->sticky_error;
-    if (call.callback)
-        call.callback(call.stream, error, call.arg);
-    else if (!error)
-        call.function(call.arg);
-}
-
-static simError_t queue_host_call(struct host_call call)
-{
-    simError_t error = enter_context();
-    struct queue *queue = error ? NULL : queue_for_work(call.stream);
-    if (queue) {
-        struct host_call *boxed = malloc(sizeof *boxed);
-        *boxed = call;
-        queue_call(queue, run_host_call, boxed);
-    }
-    return leave(error);
-}
-
-simError_t simLaunchHostFunc(simStream_t stream, void (*fn)(void *), void *arg)
-{
-    return queue_host_call((struct host_call){stream, stream->device, .function = fn, .arg = arg});
-}
-
-simError_t simStreamAddCallback(simStream_t stream, void (*fn)(simStream_t, simError_t, void *), void *arg,
-                                unsigned flags)
-{
-    (void)flags;
-    return queue_host_call((struct host_call){stream, stream->device, .callback = fn, .arg = arg});
-}
-
-simError_t simMemcpyAsync(void *to, const void *from, size_t bytes, int kind, simStream_t stream)
-{
-    (void)kind;
-    simError_t error = enter_context();
-    struct queue *queue = error ? NULL : queue_for_work(stream);
-    if (queue)
-        queue_copy(queue, to, from, bytes);
-    return leave(error);
 }
 
 void *simulated_create_stream(void)

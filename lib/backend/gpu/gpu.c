@@ -2,6 +2,7 @@
 #include "backend/gpu/platform.h"
 #include "config.h"
 
+#include <pthread.h>
 #include <stdint.h>
 
 /* ---- Devices ---- */
@@ -121,7 +122,10 @@ static sluice_status stream_create(int device, struct stream_traits traits, void
     unsigned flags = traits.flags & SLUICE_STREAM_SYNC_DEFAULT ? GPU(StreamDefault) : GPU(StreamNonBlocking);
     gpu_stream created = NULL;
     struct visit visit = visit_device(device);
-    VISIT_CALL(&visit, StreamCreateWithPriority, &created, flags, traits.priority);
+    if (traits.partition)
+        platform_partition_stream(&visit, traits, &created);
+    else
+        VISIT_CALL(&visit, StreamCreateWithPriority, &created, flags, traits.priority);
     *stream = created;
     return visit_end(&visit);
 }
@@ -292,35 +296,43 @@ static sluice_status memory_free(int device, sluice_memory_kind kind, void *memo
 
 /* ---- The module ---- */
 
+static struct backend table = {
+    .device_count = device_count,
+    .device_current = device_current,
+    .device_probe = device_probe,
+    .device_properties = device_properties,
+    .device_make_current = device_make_current,
+    .device_reset = device_reset,
+    .stream_create = stream_create,
+    .stream_destroy = stream_destroy,
+    .stream_validate = stream_validate,
+    .stream_traits = stream_traits,
+    .stream_check_uncaptured = stream_check_uncaptured,
+    .stream_query = stream_query,
+    .stream_sync = stream_sync,
+    .stream_call = stream_call,
+    .stream_wait = stream_wait,
+    .stream_copy = stream_copy,
+    .event_create = event_create,
+    .event_destroy = event_destroy,
+    .event_record = event_record,
+    .event_query = event_query,
+    .event_sync = event_sync,
+    .event_elapsed = event_elapsed,
+    .memory_alloc = memory_alloc,
+    .memory_free = memory_free,
+};
+
+static void complete_table(void)
+{
+    platform_start(&table);
+}
+
 static const struct backend *start(const struct backend_services *services)
 {
-    static const struct backend table = {
-        .device_count = device_count,
-        .device_current = device_current,
-        .device_probe = device_probe,
-        .device_properties = device_properties,
-        .device_make_current = device_make_current,
-        .device_reset = device_reset,
-        .stream_create = stream_create,
-        .stream_destroy = stream_destroy,
-        .stream_validate = stream_validate,
-        .stream_traits = stream_traits,
-        .stream_check_uncaptured = stream_check_uncaptured,
-        .stream_query = stream_query,
-        .stream_sync = stream_sync,
-        .stream_call = stream_call,
-        .stream_wait = stream_wait,
-        .stream_copy = stream_copy,
-        .event_create = event_create,
-        .event_destroy = event_destroy,
-        .event_record = event_record,
-        .event_query = event_query,
-        .event_sync = event_sync,
-        .event_elapsed = event_elapsed,
-        .memory_alloc = memory_alloc,
-        .memory_free = memory_free,
-    };
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     gpu_services = services;
+    pthread_once(&once, complete_table);
     return &table;
 }
 

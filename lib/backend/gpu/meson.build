@@ -45,8 +45,8 @@ elif hip_platform != 'nvidia'
 endif
 
 gpu_sources = {
-  'nvidia': files('gpu.c', 'visit.c', 'nvidia.c', 'nvidia_driver.c'),
-  'amd': files('gpu.c', 'visit.c', 'amd.c'),
+  'nvidia': files('gpu.c', 'visit.c', 'nvidia.c', 'nvidia_driver.c', 'nvidia_isolation.c'),
+  'amd': files('gpu.c', 'visit.c', 'amd.c', 'amd_isolation.c'),
 }
 
 # The static runtime stays private to its module, apart from any copy that the program has.

@@ -7,13 +7,23 @@
 
 #include <cuda.h>
 
+#define HAS_GREEN_CONTEXTS (CUDA_VERSION >= 12050)
+
+#if HAS_GREEN_CONTEXTS
+#define GREEN_CONTEXT_FUNCTIONS(X)                                                                           \
+    X(cuDeviceGetDevResource)                                                                                \
+    X(cuDevSmResourceSplitByCount)                                                                           \
+    X(cuDevResourceGenerateDesc) X(cuGreenCtxCreate) X(cuGreenCtxDestroy) X(cuGreenCtxStreamCreate)
+#else
+#define GREEN_CONTEXT_FUNCTIONS(X)
+#endif
+
 #define DRIVER_FUNCTIONS(X)                                                                                  \
     X(cuGetErrorName)                                                                                        \
     X(cuCtxGetCurrent)                                                                                       \
     X(cuCtxSetCurrent)                                                                                       \
-    X(cuCtxGetDevice)                                                                                        \
-    X(cuDeviceGetName)                                                                                       \
-    X(cuStreamGetCtx)
+    X(cuCtxGetDevice) X(cuDeviceGetName) X(cuStreamGetCtx) X(cuModuleLoadData) X(cuModuleGetFunction)        \
+        X(cuModuleUnload) X(cuLaunchKernel) GREEN_CONTEXT_FUNCTIONS(X)
 
 struct nvidia_driver {
 #define DECLARE(name) __typeof__(name) *(name);

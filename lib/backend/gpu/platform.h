@@ -1,9 +1,11 @@
 /* What really differs between NVIDIA and AMD. This is about the hardware's driver, not the names: HIP
- * runs on both. Each function is a step of a visit, and does nothing once that has failed. */
+ * runs on both. A function that takes a visit does nothing once that has failed. */
 #ifndef SLUICE_BACKEND_GPU_PLATFORM_H
 #define SLUICE_BACKEND_GPU_PLATFORM_H
 
 #include "backend/gpu/visit.h"
+
+#include <stdlib.h>
 
 /* Whether a failure to count devices means only that the machine has none. */
 bool platform_means_absent(gpu_error error);
@@ -22,5 +24,22 @@ void platform_stream_device(struct visit *visit, gpu_stream stream, int *device)
 
 /* A runtime that calls host functions after a fault does not call this one. */
 void platform_stream_call(struct visit *visit, gpu_stream stream, void (*fn)(void *), void *arg);
+
+/* Inside visit_device(). A partition's streams are made by other calls than the runtime's own. */
+void platform_partition_stream(struct visit *visit, struct stream_traits traits, gpu_stream *stream);
+
+/* Fills in the optional parts of the table, and reads the variables that the runtime is about to. */
+void platform_start(struct backend *table);
+
+/* A variable's count, as `queue_model.configured` has it. */
+static inline int platform_read_count(const char *variable)
+{
+    const char *text = getenv(variable);
+    if (!text || !*text)
+        return 0;
+    char *end;
+    long count = strtol(text, &end, 10);
+    return *end == '\0' && count > 0 && count <= INT32_MAX ? (int)count : -1;
+}
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef SIMULATED_CUDA_H
 #define SIMULATED_CUDA_H
 
+#include <stdint.h>
+
 typedef int CUresult;
 typedef int CUdevice;
 typedef struct simulated_device *CUcontext;
@@ -17,5 +19,39 @@ CUresult cuCtxSetCurrent(CUcontext context);
 CUresult cuCtxGetDevice(CUdevice *device);
 CUresult cuDeviceGetName(char *name, int capacity, CUdevice device);
 CUresult cuStreamGetCtx(CUstream stream, CUcontext *context);
+
+#define CUDA_VERSION 13000
+
+typedef void *CUmodule, *CUfunction;
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image);
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name);
+CUresult cuModuleUnload(CUmodule module);
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        CUstream stream, void **arguments, void **extra);
+
+enum {
+    CU_DEV_RESOURCE_TYPE_SM = 1,
+    CU_GREEN_CTX_DEFAULT_STREAM = 1,
+    CU_STREAM_NON_BLOCKING = 1
+};
+
+typedef struct {
+    struct {
+        unsigned smCount;
+    } sm;
+    uint64_t units; /* A bit for each multiprocessor. */
+} CUdevResource;
+typedef CUdevResource *CUdevResourceDesc, *CUgreenCtx;
+
+CUresult cuDeviceGetDevResource(CUdevice device, CUdevResource *resource, int type);
+CUresult cuDevSmResourceSplitByCount(CUdevResource *result, unsigned *groups, const CUdevResource *input,
+                                     CUdevResource *remaining, unsigned flags, unsigned least);
+CUresult cuDevResourceGenerateDesc(CUdevResourceDesc *description, CUdevResource *resources, unsigned count);
+CUresult cuGreenCtxCreate(CUgreenCtx *context, CUdevResourceDesc description, CUdevice device,
+                          unsigned flags);
+CUresult cuGreenCtxDestroy(CUgreenCtx context);
+CUresult cuGreenCtxStreamCreate(CUstream *stream, CUgreenCtx context, unsigned flags, int priority);
 
 #endif

@@ -4,6 +4,7 @@
 #define SIMULATED_RUNTIME_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define SIM_FUNCTION(name, ...) SIM(Error_t) SIM(name)(__VA_ARGS__) __asm__("sim" #name)
 
@@ -124,6 +125,7 @@ SIM_FUNCTION(Free, void *memory);
 SIM_FUNCTION(FreeHost, void *memory);
 
 /* Where AMD's runtime behaves differently. */
+SIM_FUNCTION(ExtStreamCreateWithCUMask, SIM(Stream_t) * stream, uint32_t words, const uint32_t *mask);
 SIM_FUNCTION(AmdSetDevice, int device);
 SIM_FUNCTION(AmdDeviceGetStreamPriorityRange, int *lowest, int *highest);
 int SIM(GetStreamDeviceId)(SIM(Stream_t) stream) __asm__("simGetStreamDeviceId");

@@ -1,0 +1,231 @@
+#include "pool/delivery.h"
+
+#include "base/thread.h"
+#include "pool/reaper.h"
+
+#include <sluice/async.h>
+
+#include <limits.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+/* The pools whose callbacks this thread is inside, innermost first. */
+struct frame {
+    const sluice_pool *pool;
+    const struct frame *outer;
+};
+
+static FAST_THREAD_LOCAL const struct frame *innermost;
+
+int64_t delivery_limit_wait(int64_t timeout_us)
+{
+    return innermost ? SLUICE_NO_WAIT : timeout_us;
+}
+
+static bool is_inside(const sluice_pool *pool)
+{
+    const struct frame *frame = innermost;
+    while (frame && frame->pool != pool)
+        frame = frame->outer;
+    return frame != NULL;
+}
+
+bool delivery_would_deadlock(const sluice_pool *pool)
+{
+    /* Whoever destroys a pool that we are inside waits for us, and may be a callback of this one. */
+    for (const struct frame *frame = innermost; frame; frame = frame->outer)
+        if (frame->pool == pool || atomic_load(&frame->pool->is_being_destroyed))
+            return true;
+    return false;
+}
+
+/* ---- The queue. Under the delivery lock, so the descriptor is readable exactly while it is not empty. ----
+ */
+
+static bool any_due(const struct delivery *delivery)
+{
+    return delivery->due[SLUICE_URGENT].first || delivery->due[SLUICE_NORMAL].first;
+}
+
+static void set_readable(const struct delivery *delivery, bool readable)
+{
+    int cancel_state;
+    eventfd_t count;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    if (readable)
+        eventfd_write(delivery->descriptor, 1);
+    else
+        eventfd_read(delivery->descriptor, &count);
+    pthread_setcancelstate(cancel_state, NULL);
+}
+
+void delivery_post(struct lane *lane, struct notice *notice)
+{
+    struct delivery *delivery = &lane->pool->delivery;
+    pthread_mutex_lock(&delivery->lock);
+    if (!any_due(delivery) && delivery->descriptor >= 0)
+        set_readable(delivery, true);
+    else if (!any_due(delivery))
+        bell_ring(&delivery->bell);
+    list_push_back(&delivery->due[lane->priority], &notice->link);
+    pthread_mutex_unlock(&delivery->lock);
+}
+
+/* One at a time, so that an urgent callback overtakes every normal one that has not begun. */
+static int dispatch(sluice_pool *pool, int most)
+{
+    struct delivery *delivery = &pool->delivery;
+    struct frame frame = {pool, innermost};
+    innermost = &frame;
+    pthread_mutex_lock(&delivery->lock);
+    delivery->dispatchers++;
+    int ran = 0;
+    for (; ran < most && any_due(delivery); ran++) {
+        sluice_priority priority = delivery->due[SLUICE_URGENT].first ? SLUICE_URGENT : SLUICE_NORMAL;
+        struct notice *notice = CONTAINER_OF(list_pop_front(&delivery->due[priority]), struct notice, link);
+        if (!any_due(delivery) && delivery->descriptor >= 0)
+            set_readable(delivery, false);
+        pthread_mutex_unlock(&delivery->lock);
+        notice->deliver(&pool->lanes[priority], notice);
+        pthread_mutex_lock(&delivery->lock);
+    }
+    delivery->dispatchers--;
+    pthread_mutex_unlock(&delivery->lock);
+    innermost = frame.outer;
+    return ran;
+}
+
+/* ---- delivery=thread ---- */
+
+static void *deliver_until_stopped(void *arg)
+{
+    sluice_pool *pool = arg;
+    struct delivery *delivery = &pool->delivery;
+    pthread_mutex_lock(&delivery->lock);
+    while (!delivery->must_stop && !delivery->has_quit) {
+        bool due = any_due(delivery), exiting = false;
+        pthread_mutex_unlock(&delivery->lock);
+        if (!due) {
+            bell_wait(&delivery->bell, CLOCK_NEVER);
+        } else if (process_begin_background()) {
+            /* Each time, since the last callback may have changed it. */
+            (void)sluice_device_make_current(pool->device);
+            dispatch(pool, 1);
+            process_end_background();
+        } else {
+            exiting = true;
+        }
+        pthread_mutex_lock(&delivery->lock);
+        delivery->has_quit = exiting;
+    }
+    pthread_mutex_unlock(&delivery->lock);
+    return NULL;
+}
+
+static sluice_status start_threads(sluice_pool *pool)
+{
+    struct delivery *delivery = &pool->delivery;
+    if (delivery->descriptor < 0 && !delivery->is_started) {
+        if (thread_start(&delivery->thread, "sluice-deliver", deliver_until_stopped, pool) != 0)
+            return FAIL(SLUICE_ERR_NO_MEMORY,
+                        "cannot start the callback thread of pool \"%s\": raise the limit on threads",
+                        pool->options.name);
+        delivery->is_started = true;
+    }
+    return pool->reaper.is_started ? SLUICE_OK : reaper_start(pool);
+}
+
+sluice_status delivery_start(sluice_pool *pool)
+{
+    if (atomic_load(&pool->async_is_started))
+        return SLUICE_OK;
+    pthread_mutex_lock(&pool->async_start_lock);
+    sluice_status status = start_threads(pool);
+    atomic_store(&pool->async_is_started, status == SLUICE_OK);
+    pthread_mutex_unlock(&pool->async_start_lock);
+    return status;
+}
+
+/* ---- delivery=poll ---- */
+
+static sluice_status check_polled(const char *function, const sluice_pool *pool)
+{
+    sluice_status status = pool_check(function, pool, SLUICE_NORMAL);
+    if (status == SLUICE_OK && pool->delivery.descriptor < 0)
+        return FAIL(SLUICE_ERR_UNSUPPORTED,
+                    "pool \"%s\" runs callbacks on its own thread: create it with delivery=poll",
+                    pool->options.name);
+    return status;
+}
+
+int sluice_pool_fd(const sluice_pool *pool)
+{
+    return check_polled(__func__, pool) == SLUICE_OK ? pool->delivery.descriptor : -1;
+}
+
+sluice_status sluice_pool_dispatch(sluice_pool *pool, int most, int *ran)
+{
+    if (ran)
+        *ran = 0;
+    sluice_status status = check_polled(__func__, pool);
+    if (status != SLUICE_OK)
+        return status;
+    if (most < 1)
+        return FAIL(SLUICE_ERR_INVALID, "%s: most is %d: give at least 1, or INT_MAX for no limit", __func__,
+                    most);
+    if (is_inside(pool))
+        return FAIL(SLUICE_ERR_BUSY, "pool \"%s\" cannot be dispatched from its own callback",
+                    pool->options.name);
+    int count = dispatch(pool, most);
+    if (ran)
+        *ran = count;
+    return SLUICE_OK;
+}
+
+/* ---- Beginning and end ---- */
+
+void delivery_init(sluice_pool *pool)
+{
+    pool->delivery = (struct delivery){.lock = PTHREAD_MUTEX_INITIALIZER, .descriptor = -1};
+    bell_init(&pool->delivery.bell);
+}
+
+sluice_status delivery_open(sluice_pool *pool)
+{
+    if (pool->options.delivery != SLUICE_DELIVERY_POLL)
+        return SLUICE_OK;
+    pool->delivery.descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (pool->delivery.descriptor >= 0)
+        return SLUICE_OK;
+    return FAIL(SLUICE_ERR_NO_MEMORY,
+                "cannot make the descriptor of pool \"%s\": raise the limit on open files",
+                pool->options.name);
+}
+
+bool delivery_flush(sluice_pool *pool)
+{
+    struct delivery *delivery = &pool->delivery;
+    pthread_mutex_lock(&delivery->lock);
+    bool done = !any_due(delivery) && delivery->dispatchers == 0;
+    bool ours_to_run = delivery->descriptor >= 0 || delivery->has_quit;
+    pthread_mutex_unlock(&delivery->lock);
+    if (!done && ours_to_run)
+        dispatch(pool, INT_MAX);
+    return done;
+}
+
+void delivery_destroy(sluice_pool *pool)
+{
+    struct delivery *delivery = &pool->delivery;
+    if (delivery->is_started) {
+        pthread_mutex_lock(&delivery->lock);
+        delivery->must_stop = true;
+        pthread_mutex_unlock(&delivery->lock);
+        bell_ring(&delivery->bell);
+        pthread_join(delivery->thread, NULL);
+    }
+    if (delivery->descriptor >= 0)
+        close(delivery->descriptor);
+    bell_destroy(&delivery->bell);
+    pthread_mutex_destroy(&delivery->lock);
+}

@@ -1,0 +1,36 @@
+/* Running the user's callbacks: on the pool's own thread, or inside sluice_pool_dispatch(). */
+#ifndef SLUICE_POOL_DELIVERY_H
+#define SLUICE_POOL_DELIVERY_H
+
+#include "pool/pool.h"
+
+/* A callback that is owed. */
+struct notice {
+    struct link link;
+    /* Runs it, and disposes of the notice. No lock is held. */
+    void (*deliver)(struct lane *lane, struct notice *notice);
+};
+
+void delivery_init(sluice_pool *pool);
+
+/* Makes the descriptor, if the pool needs one. */
+sluice_status delivery_open(sluice_pool *pool);
+
+/* Starts whichever threads callbacks need, unless they run already. */
+sluice_status delivery_start(sluice_pool *pool);
+
+/* From now on the notice may be delivered, and gone, at any moment. */
+void delivery_post(struct lane *lane, struct notice *notice);
+
+/* For destroy. Runs what is due if no thread of the pool's will; returns whether all is delivered. */
+bool delivery_flush(sluice_pool *pool);
+
+void delivery_destroy(sluice_pool *pool);
+
+/* Whether to destroy the pool would wait for a callback that this thread is inside. */
+bool delivery_would_deadlock(const sluice_pool *pool);
+
+/* No wait at all inside a callback, since a later callback may be what would end it. */
+int64_t delivery_limit_wait(int64_t timeout_us);
+
+#endif

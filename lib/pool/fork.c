@@ -1,0 +1,101 @@
+#include <sluice/fork.h>
+
+#include "pool/lease.h"
+#include "pool/ring.h"
+
+/* Different streams, and not the parent's own, which would add nothing. */
+static sluice_status take_from_ring(struct lane *lane, sluice_stream parent, int count, sluice_lease *leases,
+                                    int *taken)
+{
+    sluice_status status = stream_check_uncaptured(parent, "fork a stream");
+    if (status != SLUICE_OK)
+        return status == SLUICE_ERR_BUSY ? SLUICE_OK : status;
+
+    uint32_t size = ring_size(lane);
+    uint32_t first = ring_advance(lane, (uint32_t)count < size ? (uint32_t)count : size);
+    for (uint32_t i = 0; i < size && *taken < count; i++)
+        if (lane->natives[(first + i) % size] != parent.native)
+            leases[(*taken)++] = lane_lease(lane, (first + i) % size, TOKEN_RING);
+    return SLUICE_OK;
+}
+
+static sluice_status take_from_leases(struct lane *lane, int count, sluice_lease *leases, int *taken)
+{
+    sluice_status status = SLUICE_OK;
+    while (*taken < count && (status = lease_acquire_spare(lane, &leases[*taken])) == SLUICE_OK)
+        ++*taken;
+    return status == SLUICE_ERR_TIMEOUT ? SLUICE_OK : status;
+}
+
+static sluice_status follow(sluice_stream parent, int count, const sluice_lease *leases)
+{
+    void *event;
+    sluice_status status = stream_mark_end(parent, "fork a stream", &event);
+    for (int i = 0; i < count && status == SLUICE_OK; i++)
+        status = DEVICE_CALL(leases[i].stream.device, "fork a stream", stream_wait, leases[i].stream.native,
+                             event);
+    stream_drop_mark(parent.device, event);
+    return status;
+}
+
+/* Returns the first failure, if any. */
+static sluice_status release_all(int count, sluice_lease *leases)
+{
+    sluice_status first = SLUICE_OK;
+    for (int i = 0; i < count; i++) {
+        sluice_status status = sluice_release(&leases[i]);
+        first = first == SLUICE_OK ? status : first;
+    }
+    return first;
+}
+
+static sluice_status check_arguments(const char *function, sluice_stream parent, int count,
+                                     const sluice_lease *leases)
+{
+    if (count < 0)
+        return FAIL(SLUICE_ERR_INVALID, "%s: count is %d, which is negative", function, count);
+    if (count > 0 && !leases)
+        return FAIL(SLUICE_ERR_INVALID, "%s: leases is NULL", function);
+    return stream_is_empty(parent) ? FAIL(SLUICE_ERR_INVALID, "%s: parent is empty", function) : SLUICE_OK;
+}
+
+sluice_status sluice_fork(sluice_pool *pool, sluice_priority priority, sluice_stream parent, int count,
+                          sluice_lease *leases, int *taken)
+{
+    for (int i = 0; leases && i < count; i++)
+        leases[i] = (sluice_lease){0};
+    if (!taken)
+        return FAIL_NULL(taken);
+    *taken = 0;
+    sluice_status status = check_arguments(__func__, parent, count, leases);
+    if (status == SLUICE_OK)
+        status = pool_check_open(__func__, pool, priority);
+    if (status == SLUICE_OK)
+        status = stream_check_reach(pool->device, parent.device);
+    if (status != SLUICE_OK || count == 0)
+        return status;
+
+    struct lane *lane = &pool->lanes[priority];
+    status = pool->options.kind == SLUICE_POOL_RING ? take_from_ring(lane, parent, count, leases, taken)
+                                                    : take_from_leases(lane, count, leases, taken);
+    if (status == SLUICE_OK && *taken > 0)
+        status = follow(parent, *taken, leases);
+    if (status != SLUICE_OK) {
+        release_all(*taken, leases);
+        *taken = 0;
+    }
+    return status;
+}
+
+sluice_status sluice_join(sluice_stream parent, int count, sluice_lease *leases)
+{
+    sluice_status status = check_arguments(__func__, parent, count, leases);
+    for (int i = 0; i < count && status == SLUICE_OK; i++)
+        status = pool_check_lease(__func__, &leases[i]);
+    for (int i = 0; i < count && status == SLUICE_OK; i++)
+        status = sluice_stream_after(parent, leases[i].stream);
+    if (status != SLUICE_OK && status != SLUICE_ERR_DEVICE_LOST)
+        return status;
+    sluice_status released = release_all(count, leases);
+    return status == SLUICE_OK ? released : status;
+}

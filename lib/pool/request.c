@@ -1,0 +1,179 @@
+#include "pool/request.h"
+
+#include "pool/delivery.h"
+#include "pool/lease.h"
+#include "pool/ring.h"
+#include "pool/search.h"
+
+#include <sluice/async.h>
+
+#include <search.h>
+#include <stdlib.h>
+
+struct request {
+    /* Its lowest bit is the priority. It comes first, so that a ticket serves as a key of the tree. */
+    sluice_ticket ticket;
+    struct waiter waiter;
+    struct notice notice;
+    struct link deadline_link;
+    int64_t timeout_us, deadline;
+    sluice_lease lease;
+    sluice_granted_fn *granted;
+    void *arg;
+};
+
+static int by_ticket(const void *left, const void *right)
+{
+    sluice_ticket a = *(const sluice_ticket *)left, b = *(const sluice_ticket *)right;
+    return (a > b) - (a < b);
+}
+
+static struct request *request_at(struct link *deadline_link)
+{
+    return CONTAINER_OF(deadline_link, struct request, deadline_link);
+}
+
+static void deliver(struct lane *lane, struct notice *notice)
+{
+    struct request *request = CONTAINER_OF(notice, struct request, notice);
+    sluice_status outcome = request->waiter.outcome;
+    if (outcome == SLUICE_ERR_CANCELLED)
+        error_format("the acquire on pool \"%s\" was cancelled", lane->pool->options.name);
+    else if (outcome != SLUICE_OK)
+        error_format("pool \"%s\" could not create another stream (%s)", lane->pool->options.name,
+                     sluice_status_name(outcome));
+    lease_explain(lane, &request->waiter, request->timeout_us);
+
+    atomic_fetch_sub(&lane->requests.undelivered, 1);
+    request->granted(outcome, request->lease, request->arg);
+    free(request);
+}
+
+/* ---- Waiting. Under the lock. ---- */
+
+/* Until it is detached its caller is still at work on it, and will see the outcome. */
+static void wake(struct lane *lane, struct waiter *waiter)
+{
+    if (!waiter->is_detached || waiter_is_pending(waiter))
+        return;
+    struct request *request = CONTAINER_OF(waiter, struct request, waiter);
+    tdelete(request, &lane->requests.by_ticket, by_ticket);
+    if (request->deadline != CLOCK_NEVER)
+        list_remove(&lane->requests.by_deadline, &request->deadline_link);
+    delivery_post(lane, &request->notice);
+}
+
+/* From the back, where it belongs at once if all have the same timeout. */
+static void add_deadline(struct lane *lane, struct request *request)
+{
+    struct link *earlier = lane->requests.by_deadline.last;
+    while (earlier && request_at(earlier)->deadline > request->deadline)
+        earlier = earlier->previous;
+    list_insert_after(&lane->requests.by_deadline, earlier, &request->deadline_link);
+    if (!earlier)
+        bell_ring(&lane->pool->reaper.bell);
+}
+
+int64_t requests_expire(struct lane *lane)
+{
+    while (lane->requests.by_deadline.first) {
+        struct request *request = request_at(lane->requests.by_deadline.first);
+        if (request->deadline > clock_now())
+            return request->deadline;
+        waiter_fail(lane, &request->waiter, SLUICE_ERR_TIMEOUT);
+    }
+    return CLOCK_NEVER;
+}
+
+/* Leaves the request waiting if it has to; returns whether it did. */
+static bool search_or_detach(struct lane *lane, struct request *request)
+{
+    struct waiter *waiter = &request->waiter;
+    search_for(lane, waiter);
+    if (waiter_is_pending(waiter) && request->timeout_us <= 0)
+        waiter_fail(lane, waiter, SLUICE_ERR_TIMEOUT);
+    if (waiter_is_pending(waiter))
+        waiters_join(lane, waiter);
+    if (waiter_is_pending(waiter) && !tsearch(request, &lane->requests.by_ticket, by_ticket))
+        waiter_fail(lane, waiter, SLUICE_ERR_NO_MEMORY);
+    if (!waiter_is_pending(waiter))
+        return false;
+
+    waiter->is_detached = true;
+    if (request->deadline != CLOCK_NEVER)
+        add_deadline(lane, request);
+    waiter_settle_in(lane, waiter);
+    return true;
+}
+
+static void submit(struct lane *lane, struct request *request, sluice_ticket *ticket)
+{
+    bool is_ring = lane->pool->options.kind == SLUICE_POOL_RING;
+    if (is_ring) {
+        ring_acquire(lane, 1, &request->lease);
+        request->waiter.outcome = SLUICE_OK;
+    }
+    lane_lock(lane);
+    lane->visitors++;
+    request->ticket = ++lane->requests.issued << 1 | lane->priority;
+    if (ticket)
+        *ticket = request->ticket;
+    if (is_ring || !search_or_detach(lane, request))
+        delivery_post(lane, &request->notice);
+    lane->visitors--;
+    lane_unlock(lane);
+}
+
+/* ---- The calls ---- */
+
+sluice_status sluice_acquire_async(sluice_pool *pool, sluice_priority priority, int64_t timeout_us,
+                                   sluice_granted_fn *granted, void *arg, sluice_ticket *ticket)
+{
+    if (ticket)
+        *ticket = 0;
+    sluice_status status = granted ? pool_check_open(__func__, pool, priority) : FAIL_NULL(granted);
+    if (status == SLUICE_OK)
+        status = delivery_start(pool);
+    if (status != SLUICE_OK)
+        return status;
+
+    struct lane *lane = &pool->lanes[priority];
+    bool has_room = atomic_fetch_add(&lane->requests.undelivered, 1) < pool->options.max_pending;
+    struct request *request = has_room ? malloc(sizeof *request) : NULL;
+    if (!request) {
+        atomic_fetch_sub(&lane->requests.undelivered, 1);
+        if (has_room)
+            return FAIL(SLUICE_ERR_NO_MEMORY, "%s: out of host memory", __func__);
+        return FAIL(SLUICE_ERR_BUSY,
+                    "pool \"%s\" has %d %s acquires pending already: shed load, or raise max_pending",
+                    pool->options.name, pool->options.max_pending, lane_title(lane));
+    }
+    *request = (struct request){
+        .waiter = {.wanted = 1, .leases = &request->lease, .outcome = SLUICE_NOT_READY, .wake = wake},
+        .notice.deliver = deliver,
+        .timeout_us = timeout_us,
+        .deadline = clock_deadline(timeout_us),
+        .granted = granted,
+        .arg = arg,
+    };
+    submit(lane, request, ticket);
+    return SLUICE_OK;
+}
+
+sluice_status sluice_acquire_cancel(sluice_pool *pool, sluice_ticket ticket)
+{
+    sluice_status status = pool_check(__func__, pool, SLUICE_NORMAL);
+    if (status != SLUICE_OK)
+        return status;
+    struct lane *lane = &pool->lanes[ticket & 1];
+    lane_lock(lane);
+    struct request **found = tfind(&ticket, &lane->requests.by_ticket, by_ticket);
+    if (found)
+        waiter_fail(lane, &(*found)->waiter, SLUICE_ERR_CANCELLED);
+    else
+        status = FAIL(SLUICE_ERR_INVALID,
+                      "no acquire on pool \"%s\" waits under that ticket: its outcome was already decided",
+                      pool->options.name);
+    lane_unlock(lane);
+    return status;
+}

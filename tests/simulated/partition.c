@@ -1,0 +1,90 @@
+/* Simulated green contexts and compute-unit masks. */
+#include "state.h"
+
+#include <cuda.h>
+#include <stdlib.h>
+
+/* As on an H100. */
+enum {
+    GRANULE = 8
+};
+
+static CUdevResource resource_of(uint64_t units)
+{
+    return (CUdevResource){.sm.smCount = (unsigned)__builtin_popcountll(units), .units = units};
+}
+
+static uint64_t first_units(unsigned count)
+{
+    return (UINT64_C(1) << count) - 1;
+}
+
+CUresult cuDeviceGetDevResource(CUdevice device, CUdevResource *resource, int type)
+{
+    (void)type;
+    int count = 0;
+    simError_t error = simDeviceGetAttribute(&count, simDevAttrMultiProcessorCount, device);
+    *resource = resource_of(first_units((unsigned)count));
+    return (CUresult)error;
+}
+
+CUresult cuDevSmResourceSplitByCount(CUdevResource *result, unsigned *groups, const CUdevResource *input,
+                                     CUdevResource *remaining, unsigned flags, unsigned least)
+{
+    (void)flags;
+    unsigned count = (least + GRANULE - 1) / GRANULE * GRANULE;
+    *groups = count <= input->sm.smCount;
+    *result = resource_of(*groups ? first_units(count) : 0);
+    *remaining = resource_of(input->units & ~result->units);
+    return (CUresult)enter();
+}
+
+CUresult cuDevResourceGenerateDesc(CUdevResourceDesc *description, CUdevResource *resources, unsigned count)
+{
+    *description = resources;
+    return (CUresult)(count == 1 ? enter() : simErrorInvalidValue);
+}
+
+CUresult cuGreenCtxCreate(CUgreenCtx *context, CUdevResourceDesc description, CUdevice device, unsigned flags)
+{
+    (void)device, (void)flags;
+    simError_t error = enter();
+    if (!error) {
+        *context = malloc(sizeof **context);
+        **context = *description;
+        counters.live_partitions++;
+    }
+    return (CUresult)error;
+}
+
+CUresult cuGreenCtxDestroy(CUgreenCtx context)
+{
+    free(context);
+    counters.live_partitions--;
+    return (CUresult)enter();
+}
+
+static simError_t create_confined(simStream_t *stream, unsigned flags, int priority, uint64_t units)
+{
+    simError_t error = simStreamCreateWithPriority(stream, flags, priority);
+    if (!error)
+        (*stream)->units = units;
+    return error;
+}
+
+CUresult cuGreenCtxStreamCreate(CUstream *stream, CUgreenCtx context, unsigned flags, int priority)
+{
+    return (CUresult)(flags == CU_STREAM_NON_BLOCKING
+                          ? create_confined(stream, flags, priority, context->units)
+                          : simErrorInvalidValue);
+}
+
+simError_t simExtStreamCreateWithCUMask(simStream_t *stream, uint32_t words, const uint32_t *mask)
+{
+    return create_confined(stream, simStreamDefault, 0, mask[0] | (words > 1 ? (uint64_t)mask[1] << 32 : 0));
+}
+
+uint64_t simulated_stream_units(void *stream)
+{
+    return ((struct simulated_stream *)stream)->units;
+}

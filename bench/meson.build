@@ -10,3 +10,4 @@ bench_common = declare_dependency(
 )
 
 subdir('acquire')
+subdir('service')

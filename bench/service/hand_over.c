@@ -1,0 +1,83 @@
+/* How long after a stream's work ends a waiter has that stream, in each reclaim mode. Prints JSON.
+ *
+ * The kernel's last act is to set a word of pinned memory, which another thread watches to know the time.
+ */
+#include "workload.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    ROUNDS = 1000
+};
+
+#define SHORTEST_JOB_NS 500000
+
+struct watch {
+    volatile int *ended;
+    _Atomic int64_t seen_at[ROUNDS];
+};
+
+static void *watch_kernels(void *arg)
+{
+    struct watch *watch = arg;
+    for (int i = 0; i < ROUNDS; i++) {
+        while (!watch->ended[i]) {
+        }
+        watch->seen_at[i] = now_ns();
+    }
+    return NULL;
+}
+
+static void measure(const char *reclaim, int poll_us, const char *separator)
+{
+    static int64_t delays[ROUNDS];
+    static struct watch watch;
+    unsigned short seed[3] = {1, 2, 3};
+    char options[96];
+    (void)snprintf(options, sizeof options, "kind=lease size=1 reclaim=%s poll_us=%d", reclaim, poll_us);
+    sluice_pool *pool = create_pool(options);
+    int *ended;
+    CHECK_CUDA(cudaMallocHost((void **)&ended, ROUNDS * sizeof *ended));
+    for (int i = 0; i < ROUNDS; i++)
+        ended[i] = 0;
+    watch.ended = ended;
+    pthread_t watcher = start_thread(watch_kernels, &watch);
+
+    sluice_lease lease;
+    CHECK_SLUICE(sluice_acquire(pool, SLUICE_NORMAL, SLUICE_FOREVER, &lease));
+    for (int i = 0; i < ROUNDS; i++) {
+        /* Of random length, so that its end falls anywhere between two polls. */
+        launch_narrow_kernel(lease.stream.native, (int64_t)(SHORTEST_JOB_NS * (1 + erand48(seed))),
+                             &ended[i]);
+        CHECK_SLUICE(sluice_release(&lease));
+        CHECK_SLUICE(sluice_acquire(pool, SLUICE_NORMAL, SLUICE_FOREVER, &lease));
+        delays[i] = now_ns();
+    }
+    pthread_join(watcher, NULL);
+    CHECK_SLUICE(sluice_release(&lease));
+    CHECK_SLUICE(sluice_pool_destroy(pool));
+    CHECK_CUDA(cudaFreeHost(ended));
+
+    for (int i = 0; i < ROUNDS; i++)
+        delays[i] -= watch.seen_at[i];
+    sort_samples(delays, ROUNDS);
+    printf("%s\n  {\"reclaim\": \"%s\", \"poll_us\": %d, \"p50_us\": %.1f, \"p99_us\": %.1f}", separator,
+           reclaim, poll_us, (double)percentile(delays, ROUNDS, 50) / 1e3,
+           (double)percentile(delays, ROUNDS, 99) / 1e3);
+}
+
+int main(void)
+{
+    sluice_device_properties properties;
+    open_gpu(&properties);
+    printf("{\"gpu\": \"%s\", \"results\": [", properties.name);
+    measure("callback", 50, "");
+    for (int poll_us = 10; poll_us <= 250; poll_us *= 5) {
+        measure("reaper", poll_us, ",");
+        measure("query", poll_us, ",");
+    }
+    printf("\n]}\n");
+    return EXIT_SUCCESS;
+}

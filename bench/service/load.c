@@ -1,0 +1,219 @@
+/* Background clients each keep one job in flight. Urgent requests arrive on a schedule fixed beforehand, and
+ * their latency counts from the scheduled time, so a stall cannot hide the requests that it delays. */
+#include "load.h"
+
+#include "disturb.h"
+
+#include <math.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+
+/* Enough that a request seldom has to wait for its thread, even under the slowest policy. */
+enum {
+    URGENT_THREADS = 64,
+    MOST_JOBS = 1 << 20
+};
+
+#define US INT64_C(1000)
+#define MS INT64_C(1000000)
+/* A sleep can overshoot, so the last stretch before a request is spun. */
+#define SPIN_BEFORE_NS (200 * US)
+/* So is the start of its wait. A long wait sleeps, or slow policies would run out of processors as well. */
+#define SPIN_AFTER_NS (1500 * US)
+#define LONGEST_WARM_UP_NS (1500 * MS)
+
+struct run {
+    const struct load *load;
+    struct source source;
+
+    atomic_bool must_stop;
+    atomic_int next_client, warm_clients;
+    atomic_size_t job_count;
+    struct job {
+        int64_t start, end;
+    } * jobs;
+
+    pthread_barrier_t window_is_set;
+    int64_t window_start, window_end;
+    atomic_int next_server;
+    int requests;
+    int64_t *schedule, *latencies;
+};
+
+static void *run_client(void *arg)
+{
+    struct run *run = arg;
+    unsigned short seed[3] = {1, 2, (unsigned short)run->next_client++};
+    cudaEvent_t ended;
+    /* Hundreds of clients cannot each spin. */
+    CHECK_CUDA(cudaEventCreateWithFlags(&ended, cudaEventBlockingSync | cudaEventDisableTiming));
+    for (bool first = true; !run->must_stop; first = false) {
+        int64_t start = now_ns();
+        sluice_lease lease = source_take(&run->source, false);
+        run->load->workload->queue_job(lease.stream.native, erand48(seed));
+        CHECK_CUDA(cudaEventRecord(ended, lease.stream.native));
+        source_give(&run->source, &lease, false);
+        CHECK_CUDA(cudaEventSynchronize(ended));
+
+        size_t number = run->job_count++;
+        if (number >= MOST_JOBS)
+            stop("load", "too many jobs: lower --seconds");
+        run->jobs[number] = (struct job){start, now_ns()};
+        run->warm_clients += first;
+    }
+    CHECK_CUDA(cudaEventDestroy(ended));
+    return NULL;
+}
+
+static void await_promptly(cudaEvent_t event)
+{
+    int64_t start = now_ns();
+    cudaError_t answer;
+    while ((answer = cudaEventQuery(event)) == cudaErrorNotReady)
+        if (now_ns() - start > SPIN_AFTER_NS)
+            sleep_until_ns(now_ns() + (now_ns() - start) / 50);
+    CHECK_CUDA(answer);
+}
+
+static void *serve_requests(void *arg)
+{
+    struct run *run = arg;
+    cudaEvent_t ended;
+    prctl(PR_SET_TIMERSLACK, 1000UL);
+    CHECK_CUDA(cudaEventCreateWithFlags(&ended, cudaEventDisableTiming));
+    pthread_barrier_wait(&run->window_is_set);
+
+    for (int request = run->next_server++; request < run->requests; request += URGENT_THREADS) {
+        int64_t due = run->window_start + run->schedule[request];
+        sleep_until_ns(due - SPIN_BEFORE_NS);
+        while (now_ns() < due) {
+        }
+        sluice_lease lease = source_take(&run->source, true);
+        run->load->workload->queue_request(lease.stream.native, request);
+        CHECK_CUDA(cudaEventRecord(ended, lease.stream.native));
+        await_promptly(ended);
+        run->latencies[request] = now_ns() - due;
+        source_give(&run->source, &lease, true);
+    }
+    /* A thread's end takes the driver's locks, which would be held against the last requests. */
+    pthread_barrier_wait(&run->window_is_set);
+    CHECK_CUDA(cudaEventDestroy(ended));
+    return NULL;
+}
+
+/* One request in each interval, at a random point of its first half, so none keeps step with the jobs. */
+static void plan_requests(struct run *run)
+{
+    unsigned short seed[3] = {4, 5, 6};
+    run->requests = (int)ceil(run->load->seconds * run->load->requests_a_second);
+    run->schedule = allocate((size_t)run->requests, sizeof *run->schedule);
+    run->latencies = allocate((size_t)run->requests, sizeof *run->latencies);
+    for (int i = 0; i < run->requests; i++)
+        run->schedule[i] = (int64_t)((i + erand48(seed) / 2) * 1e9 / run->load->requests_a_second);
+}
+
+static void prepare_workload(struct run *run)
+{
+    sluice_lease background = source_take(&run->source, false), urgent = source_take(&run->source, true);
+    run->load->workload->prepare(
+        (struct placement){background.stream.native, source_multiprocessors(&run->source, false)},
+        (struct placement){urgent.stream.native, source_multiprocessors(&run->source, true)}, run->requests);
+    source_give(&run->source, &background, true);
+    source_give(&run->source, &urgent, true);
+}
+
+static double cpu_seconds(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}
+
+/* Returns the processors in use during the window. */
+static double drive(struct run *run, int clients)
+{
+    pthread_t servers[URGENT_THREADS], *threads = allocate((size_t)clients, sizeof *threads);
+    pthread_barrier_init(&run->window_is_set, NULL, URGENT_THREADS + 1);
+    for (int i = 0; i < URGENT_THREADS; i++)
+        servers[i] = start_thread(serve_requests, run);
+    for (int i = 0; i < clients; i++)
+        threads[i] = start_thread(run_client, run);
+    for (int64_t limit = now_ns() + LONGEST_WARM_UP_NS; run->warm_clients < clients && now_ns() < limit;)
+        sleep_until_ns(now_ns() + MS);
+
+    run->window_start = now_ns() + 20 * MS;
+    run->window_end = run->window_start + (int64_t)(run->load->seconds * 1e9);
+    pthread_barrier_wait(&run->window_is_set);
+    sleep_until_ns(run->window_start);
+    double cpu_before = cpu_seconds();
+    sleep_until_ns(run->window_end);
+    double cores = (cpu_seconds() - cpu_before) / run->load->seconds;
+
+    run->must_stop = true;
+    pthread_barrier_wait(&run->window_is_set);
+    for (int i = 0; i < URGENT_THREADS; i++)
+        pthread_join(servers[i], NULL);
+    for (int i = 0; i < clients; i++)
+        pthread_join(threads[i], NULL);
+    pthread_barrier_destroy(&run->window_is_set);
+    free(threads);
+    return cores;
+}
+
+/* A job counts by the share of its life that fell in the window. Jobs can end in bursts, which would make
+ * a plain count depend on where the window's edges fell. */
+static void sum_up_jobs(const struct run *run, struct result *result)
+{
+    int64_t *times = allocate(run->job_count, sizeof *times);
+    size_t count = 0;
+    double jobs = 0;
+    for (const struct job *job = run->jobs; job < run->jobs + run->job_count; job++) {
+        int64_t from = job->start > run->window_start ? job->start : run->window_start;
+        int64_t to = job->end < run->window_end ? job->end : run->window_end;
+        if (to > from) {
+            jobs += (double)(to - from) / (double)(job->end - job->start);
+            times[count++] = job->end - job->start;
+        }
+    }
+    sort_samples(times, count);
+    result->jobs_a_second = jobs / run->load->seconds;
+    result->job_p99_us = (double)percentile(times, count, 99) / US;
+    free(times);
+}
+
+static void sum_up_requests(const struct run *run, struct result *result)
+{
+    size_t count = (size_t)run->requests;
+    sort_samples(run->latencies, count);
+    result->requests = run->requests;
+    result->urgent_p50_us = (double)percentile(run->latencies, count, 50) / US;
+    result->urgent_p99_us = (double)percentile(run->latencies, count, 99) / US;
+    result->urgent_p999_us = (double)percentile(run->latencies, count, 99.9) / US;
+}
+
+bool load_measure(const struct load *load, struct result *result)
+{
+    struct run run = {.load = load};
+    int clients = load->policy->has_no_load ? 0 : load->clients;
+    if (!source_open(&run.source, load->policy, clients + URGENT_THREADS))
+        return false;
+    run.jobs = allocate(MOST_JOBS, sizeof *run.jobs);
+    plan_requests(&run);
+    prepare_workload(&run);
+
+    disturb_begin(load->policy->disturbance);
+    result->cpu_cores = drive(&run, clients);
+    disturb_end();
+    if (load->workload->check)
+        load->workload->check(run.requests);
+
+    result->streams = source_streams(&run.source, clients);
+    sum_up_jobs(&run, result);
+    sum_up_requests(&run, result);
+    source_close(&run.source);
+    free(run.jobs);
+    free(run.schedule);
+    free(run.latencies);
+    return true;
+}

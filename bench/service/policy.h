@@ -1,0 +1,50 @@
+/* A policy is a way of choosing streams, and what else goes on meanwhile. */
+#ifndef BENCH_POLICY_H
+#define BENCH_POLICY_H
+
+#include "../common.h"
+
+#include <stdbool.h>
+
+enum disturbance {
+    UNDISTURBED,
+    BY_FREES,
+    BY_FIRST_LAUNCHES,
+    BY_ANOTHER_PROCESS
+};
+
+struct policy {
+    const char *name;
+    /* Pool options. NULL means no pool: a stream is created for each job. With no urgent streams, urgent
+     * requests take normal ones. */
+    const char *options;
+    bool has_no_load;
+    /* It gets a stream for every thread, all made beforehand, so that it never waits or stalls to create one.
+     */
+    bool is_unbounded;
+    bool is_usual; /* Run when none is named. */
+    enum disturbance disturbance;
+};
+
+/* Ends with a null name. */
+extern const struct policy policies[];
+
+/* The streams of one measurement. */
+struct source {
+    sluice_pool *pool;
+    sluice_priority urgent_priority;
+    sluice_device_properties device;
+};
+
+/* False, having said why, if this device or queue count cannot have such a pool. */
+bool source_open(struct source *source, const struct policy *policy, int threads);
+void source_close(struct source *source);
+
+sluice_lease source_take(const struct source *source, bool urgent);
+void source_give(const struct source *source, sluice_lease *lease, bool is_idle);
+
+/* Normal streams that can be busy at once, among so many clients. */
+int source_streams(const struct source *source, int clients);
+int source_multiprocessors(const struct source *source, bool urgent);
+
+#endif

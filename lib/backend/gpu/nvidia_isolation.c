@@ -10,7 +10,7 @@ static void stream_name(void *stream, const char *name)
     nvtxNameCuStreamA(stream, name);
 }
 #else
-#define stream_name NULL
+static void (*const stream_name)(void *, const char *) = NULL;
 #endif
 
 /* ---- Queues ---- */
@@ -148,8 +148,8 @@ void platform_partition_stream(struct visit *visit, struct stream_traits traits,
 
 #else
 
-#define partition_split NULL
-#define partition_destroy NULL
+static sluice_status (*const partition_split)(int, int, struct partition *, struct partition *) = NULL;
+static sluice_status (*const partition_destroy)(int, void *) = NULL;
 
 void platform_partition_stream(struct visit *visit, struct stream_traits traits, gpu_stream *stream)
 {

@@ -61,7 +61,10 @@ TARGETS = (
     Target("shared ring / PyTorch: under 1", SHARED, "alone/pytorch", everywhere(1)),
     Target("shared ring / one shared add: 1.4", SHARED, "alone/floor:shared-add", everywhere(1.4)),
     Target(
-        "the same with 12 streams: 1.4", "alone/ring-shared-12:next", "alone/floor:shared-add", everywhere(1.4)
+        "the same with 12 streams: 1.4",
+        "alone/ring-shared-12:next",
+        "alone/floor:shared-add",
+        everywhere(1.4),
     ),
     Target("thread ring / RMM: 0.25 at 1, 0.01 at 16", OWN, "alone/rmm", {1: 0.25, 16: 0.01}),
     Target("idle lease / two swaps: 2", IDLE, "alone/floor:two-swaps", everywhere(2)),

@@ -70,7 +70,17 @@ class Layer
         CHECK_BLAS(cublasLtMatmulDescSetAttribute(operation, attribute, &value, sizeof value));
     }
 
-    // The fastest of cuBLAS's suggestions, as timed where it will run.
+    int64_t time_runs(cudaStream_t stream, half *scratch, int count) const
+    {
+        int64_t start = now_ns();
+        for (int i = 0; i < count; i++)
+            run_network(stream, inputs, scratch, width * background_batch);
+        CHECK_CUDA(cudaStreamSynchronize(stream));
+        return now_ns() - start;
+    }
+
+    // The fastest of cuBLAS's suggestions, timed where it will run and for long enough to meet the power
+    // limit.
     void choose_algorithm(cudaStream_t stream, half *scratch)
     {
         cublasLtMatmulPreference_t preference;
@@ -86,12 +96,8 @@ class Layer
         std::multimap<int64_t, cublasLtMatmulAlgo_t> by_time;
         for (int i = 0; i < count; i++) {
             algorithm = candidates[i].algo;
-            for (int attempt = 0; attempt < 5; attempt++) {
-                int64_t start = now_ns();
-                run_network(stream, inputs, scratch, width * background_batch);
-                CHECK_CUDA(cudaStreamSynchronize(stream));
-                by_time.emplace(now_ns() - start, algorithm);
-            }
+            time_runs(stream, scratch, 2);
+            by_time.emplace(time_runs(stream, scratch, 50), algorithm);
         }
         algorithm = by_time.begin()->second;
     }

@@ -25,7 +25,7 @@ typedef enum sluice_rotation {
 
 /** Who notices that the work on a released stream has ended. */
 typedef enum sluice_reclaim {
-    SLUICE_RECLAIM_REAPER,   /**< A thread of the pool's, helped by acquirers that find nothing ready. */
+    SLUICE_RECLAIM_REAPER,   /**< A thread of the pool's, and acquirers that find nothing ready. */
     SLUICE_RECLAIM_CALLBACK, /**< A host function queued behind the work. */
     SLUICE_RECLAIM_QUERY     /**< Acquirers alone; the pool has no thread. */
 } sluice_reclaim;

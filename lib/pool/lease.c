@@ -29,9 +29,10 @@ static void wake_thread(struct lane *lane, struct waiter *waiter)
     }
 }
 
+/* Even where there is a reaper: to be woken by it would take as long again as a poll does. */
 static bool must_poll(const struct lane *lane, const struct waiter *waiter)
 {
-    return !lane->has_reaper && waiter == waiters_head(lane) && lane->draining.first;
+    return waiter == waiters_head(lane) && lane->draining.first;
 }
 
 static void wait_for_hand_over(struct lane *lane, struct blocked_thread *thread, int64_t deadline)

@@ -27,7 +27,7 @@ enum route {
 
 /* How soon the reaper must look again, soonest first. */
 enum pace {
-    PACE_BRISK,   /* Someone waits. */
+    PACE_BRISK,   /* A callback is waiting on it. */
     PACE_RELAXED, /* Streams drain, but nobody needs them yet. */
     PACE_WATCH,   /* Host functions are due, which a lost device would never run. */
     PACE_PARKED

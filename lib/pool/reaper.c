@@ -30,7 +30,7 @@ static enum pace needed_pace(const struct lane *lane)
     if (lane->completions.pending.first || waiters_need_growth(lane))
         return PACE_BRISK;
     if (lane->draining.first)
-        return lane->sleepers > 0 ? PACE_BRISK : PACE_RELAXED;
+        return waiters_need_reaper(lane) ? PACE_BRISK : PACE_RELAXED;
     /* Under steady traffic, to park between releases would cost each of them a system call. */
     if (lane->had_release)
         return PACE_RELAXED;
@@ -53,7 +53,8 @@ static size_t tend(struct lane *lane, size_t slice, struct round *round)
     lane->promised_pace = PACE_BRISK;
     completions_sweep(lane);
     /* Acquirers that poll for themselves need no help, and one more thread would only crowd the driver. */
-    size_t due = lane->claimed == 0 || lane->sleepers > 0 ? lane->draining.length : 0;
+    bool others_poll = lane->waiters.first ? !waiters_need_reaper(lane) : lane->claimed > 0;
+    size_t due = others_poll ? 0 : lane->draining.length;
     round->made_progress |= reclaim_sweep(lane, due < slice ? due : slice);
     if (lane->awaited.first)
         reclaim_poll(lane, &lane->awaited);
@@ -80,17 +81,6 @@ static struct round make_round(sluice_pool *pool)
             due = found;
     }
     return round;
-}
-
-/* With no reaper, the head waiter polls. */
-static void set_has_reaper(sluice_pool *pool, bool has_reaper)
-{
-    FOR_EACH_LANE (lane, pool) {
-        lane_lock(lane);
-        lane->has_reaper = has_reaper;
-        waiters_serve(lane);
-        lane_unlock(lane);
-    }
 }
 
 /* Returns when to look again. `pause` carries the back-off from round to round. */
@@ -121,7 +111,6 @@ static void *reap(void *arg)
         process_end_background();
         bell_wait(&pool->reaper.bell, next_round(round, pool->options.poll_us, &pause));
     }
-    set_has_reaper(pool, false);
     return NULL;
 }
 
@@ -131,7 +120,12 @@ sluice_status reaper_start(sluice_pool *pool)
         return FAIL(SLUICE_ERR_NO_MEMORY,
                     "cannot start the reaper of pool \"%s\": raise the limit on threads", pool->options.name);
     pool->reaper.is_started = true;
-    set_has_reaper(pool, true);
+    FOR_EACH_LANE (lane, pool) {
+        lane_lock(lane);
+        lane->has_reaper = true;
+        reaper_summon(lane);
+        lane_unlock(lane);
+    }
     return SLUICE_OK;
 }
 

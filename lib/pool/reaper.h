@@ -1,5 +1,5 @@
 /* The pool's polling thread. It reclaims streams, follows completions and times out asynchronous
- * acquires. It backs off while nobody waits, and parks when there is nothing to watch. */
+ * acquires. It backs off while no callback depends on it, and parks when there is nothing to watch. */
 #ifndef SLUICE_POOL_REAPER_H
 #define SLUICE_POOL_REAPER_H
 

@@ -62,7 +62,7 @@ void waiters_serve(struct lane *lane)
     while (head && serve_one(lane, head))
         head = waiters_head(lane);
 
-    if (head && (lane_can_grow(lane) || (!lane->has_reaper && lane->draining.first)))
+    if (head && (lane_can_grow(lane) || lane->draining.first))
         head->wake(lane, head);
     reaper_summon(lane);
 }

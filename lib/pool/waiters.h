@@ -15,7 +15,7 @@ struct waiter {
     bool may_wait;
     bool is_queued;
     bool is_sleeper;
-    bool is_detached; /* It has no thread, so the reaper grows the pool for it. */
+    bool is_detached; /* It has no thread, so the reaper polls and grows the pool for it. */
     bool is_optional; /* Its caller can do without, so to go without is no timeout. */
     int64_t sleeping_since;
     /* Says that it was decided or, as the head, has something to do. */
@@ -37,9 +37,14 @@ static inline bool lane_can_grow(const struct lane *lane)
     return lane_size(lane) + lane->creating < lane->capacity;
 }
 
+static inline bool waiters_need_reaper(const struct lane *lane)
+{
+    return lane->waiters.first && waiters_head(lane)->is_detached;
+}
+
 static inline bool waiters_need_growth(const struct lane *lane)
 {
-    return lane->waiters.first && waiters_head(lane)->is_detached && lane_can_grow(lane);
+    return waiters_need_reaper(lane) && lane_can_grow(lane);
 }
 
 /* Serves a waiter that is not queued, wholly or not at all, if that overtakes nobody. Returns whether it

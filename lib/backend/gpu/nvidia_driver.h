@@ -22,8 +22,9 @@
     X(cuGetErrorName)                                                                                        \
     X(cuCtxGetCurrent)                                                                                       \
     X(cuCtxSetCurrent)                                                                                       \
-    X(cuCtxGetDevice) X(cuDeviceGetName) X(cuStreamGetCtx) X(cuModuleLoadData) X(cuModuleGetFunction)        \
-        X(cuModuleUnload) X(cuLaunchKernel) GREEN_CONTEXT_FUNCTIONS(X)
+    X(cuCtxGetDevice)                                                                                        \
+    X(cuDeviceGetName) X(cuStreamGetCtx) X(cuModuleLoadData) X(cuModuleGetFunction) X(cuModuleUnload)        \
+        X(cuLaunchKernel) GREEN_CONTEXT_FUNCTIONS(X)
 
 struct nvidia_driver {
 #define DECLARE(name) __typeof__(name) *(name);

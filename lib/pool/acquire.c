@@ -20,9 +20,9 @@ static FAST_PATH bool ring_next_fast(struct lane *lane, enum route route, sluice
         if (!ring_advance_own(lane, 1, index))
             return false;
     } else if (LIKELY(route == ROUTE_MASKED_RING)) {
-        *index = ring_advance_masked(lane);
-    } else if (route == ROUTE_SHARED_RING) {
-        *index = ring_advance_shared(lane, 1);
+        *index = ring_advance_masked(lane, 1);
+    } else if (route == ROUTE_SCALED_RING) {
+        *index = ring_advance_scaled(lane, 1);
     } else {
         return false;
     }

@@ -70,8 +70,7 @@ sluice_status lane_open(struct lane *lane)
         else
             lane->size = i + 1;
     }
-    lane->size_reciprocal = UINT64_MAX / size + 1;
-    lane->route = leases ? ROUTE_LEASE : ring_route(lane);
+    lane->route = leases ? ROUTE_LEASE : ring_open(lane);
     return SLUICE_OK;
 }
 

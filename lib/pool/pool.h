@@ -20,7 +20,7 @@
 enum route {
     ROUTE_REFUSED,
     ROUTE_MASKED_RING, /* A shared ring whose size is a power of two. */
-    ROUTE_SHARED_RING,
+    ROUTE_SCALED_RING, /* Any other shared ring. */
     ROUTE_THREAD_RING,
     ROUTE_LEASE
 };
@@ -58,7 +58,7 @@ struct lane {
     _Atomic uint32_t size;
     uint32_t capacity;
     sluice_priority priority;
-    uint64_t size_reciprocal; /* 2^64 / size, rounded up. */
+    uint64_t step; /* What an acquire adds to a ring's shared cursor. */
     void **natives;
     struct slot *slots;
     struct cursor *cursors; /* This lane's in the first seat. */

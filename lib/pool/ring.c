@@ -3,7 +3,7 @@
 uint32_t ring_advance(struct lane *lane, uint32_t count)
 {
     if (lane->pool->options.rotation == SLUICE_ROTATION_SHARED || !seat_take())
-        return ring_advance_shared(lane, count);
+        return lane->step == 1 ? ring_advance_masked(lane, count) : ring_advance_scaled(lane, count);
 
     uint32_t first;
     while (!ring_advance_own(lane, count, &first)) {
@@ -22,16 +22,29 @@ void ring_acquire(struct lane *lane, uint32_t count, sluice_lease *leases)
         leases[i] = lane_lease(lane, (first + i) % ring_size(lane), TOKEN_RING);
 }
 
-enum route ring_route(const struct lane *lane)
+enum route ring_open(struct lane *lane)
 {
+    uint32_t size = ring_size(lane);
+    bool is_power_of_two = (size & (size - 1)) == 0;
+    /* Odd, so that it has an inverse. */
+    lane->step = is_power_of_two ? 1 : (UINT64_MAX / size + 1) | 1;
     if (lane->pool->options.rotation == SLUICE_ROTATION_THREAD)
         return ROUTE_THREAD_RING;
-    return (ring_size(lane) & (ring_size(lane) - 1)) == 0 ? ROUTE_MASKED_RING : ROUTE_SHARED_RING;
+    return is_power_of_two ? ROUTE_MASKED_RING : ROUTE_SCALED_RING;
+}
+
+/* Modulo 2^64. An odd number is its own inverse to three bits, and each round doubles that. */
+static uint64_t inverse_of(uint64_t odd)
+{
+    uint64_t inverse = odd;
+    for (int round = 0; round < 5; round++)
+        inverse *= 2 - odd * inverse;
+    return inverse;
 }
 
 uint64_t ring_count_acquires(const struct lane *lane)
 {
-    uint64_t acquires = atomic_load_explicit(&lane->cursor, memory_order_relaxed);
+    uint64_t acquires = atomic_load_explicit(&lane->cursor, memory_order_relaxed) * inverse_of(lane->step);
     for (uint32_t number = seat_count(); number-- > 0;)
         acquires += atomic_load_explicit(&lane->pool->seats[number].cursors[lane->priority].acquires,
                                          memory_order_relaxed);

@@ -9,26 +9,26 @@ static inline uint32_t ring_size(const struct lane *lane)
     return atomic_load_explicit(&lane->size, memory_order_relaxed);
 }
 
-/* The first of `count` successive indices. A division would cost more than all the rest, so `turn % size`
- * is taken as the fractional part of `turn / size`, scaled up again. That is exact for 2^52 turns, and
- * after that skips one stream in as many. */
-static inline uint32_t ring_advance_shared(struct lane *lane, uint32_t count)
+/* A shared cursor moves in one of two ways, and each returns the first of `count` successive indices. An
+ * atomic add cannot begin until the last one's result has been used, so every cycle after it counts. */
+
+static inline uint32_t ring_advance_masked(struct lane *lane, uint32_t count)
+{
+    uint32_t mask = ring_size(lane) - 1;
+    return (uint32_t)atomic_fetch_add_explicit(&lane->cursor, count, memory_order_relaxed) & mask;
+}
+
+/* The cursor is a fraction of the way round, so it wraps by itself and one multiplication gives the index.
+ * Its step is rounded up, which skips one stream in every 2^51 turns or more. */
+static inline uint32_t ring_advance_scaled(struct lane *lane, uint32_t count)
 {
     __extension__ typedef unsigned __int128 wide;
-    uint64_t size = ring_size(lane), reciprocal = lane->size_reciprocal;
-    uint64_t fraction = atomic_fetch_add_explicit(&lane->cursor, count, memory_order_relaxed) * reciprocal;
+    uint64_t size = ring_size(lane);
+    uint64_t fraction = atomic_fetch_add_explicit(&lane->cursor, count * lane->step, memory_order_relaxed);
     return (uint32_t)((wide)fraction * size >> 64);
 }
 
-/* One index, in a ring whose size is a power of two. The next atomic add cannot begin until this one's
- * result is used, so even the two multiplications show. */
-static inline uint32_t ring_advance_masked(struct lane *lane)
-{
-    uint32_t mask = ring_size(lane) - 1;
-    return (uint32_t)atomic_fetch_add_explicit(&lane->cursor, 1, memory_order_relaxed) & mask;
-}
-
-/* As ring_advance_shared(), on this thread's cursor. False if it has none yet. */
+/* The same on this thread's cursor. False if it has none yet. */
 static FAST_PATH bool ring_advance_own(struct lane *lane, uint32_t count, uint32_t *first)
 {
     struct cursor *cursor = lane_own_cursor(lane);
@@ -50,7 +50,8 @@ uint32_t ring_advance(struct lane *lane, uint32_t count);
 /* `count` distinct streams, as leases. */
 void ring_acquire(struct lane *lane, uint32_t count, sluice_lease *leases);
 
-enum route ring_route(const struct lane *lane);
+/* Sets the cursor's step, once the streams exist. */
+enum route ring_open(struct lane *lane);
 uint64_t ring_count_acquires(const struct lane *lane);
 
 #endif

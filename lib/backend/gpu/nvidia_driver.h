@@ -9,22 +9,21 @@
 
 #define HAS_GREEN_CONTEXTS (CUDA_VERSION >= 12050)
 
+/* clang-format off */
 #if HAS_GREEN_CONTEXTS
-#define GREEN_CONTEXT_FUNCTIONS(X)                                                                           \
-    X(cuDeviceGetDevResource)                                                                                \
-    X(cuDevSmResourceSplitByCount)                                                                           \
-    X(cuDevResourceGenerateDesc) X(cuGreenCtxCreate) X(cuGreenCtxDestroy) X(cuGreenCtxStreamCreate)
+#define GREEN_CONTEXT_FUNCTIONS(X)                                                                    \
+    X(cuDeviceGetDevResource) X(cuDevSmResourceSplitByCount) X(cuDevResourceGenerateDesc)             \
+    X(cuGreenCtxCreate) X(cuGreenCtxDestroy) X(cuGreenCtxStreamCreate)
 #else
 #define GREEN_CONTEXT_FUNCTIONS(X)
 #endif
 
-#define DRIVER_FUNCTIONS(X)                                                                                  \
-    X(cuGetErrorName)                                                                                        \
-    X(cuCtxGetCurrent)                                                                                       \
-    X(cuCtxSetCurrent)                                                                                       \
-    X(cuCtxGetDevice)                                                                                        \
-    X(cuDeviceGetName) X(cuStreamGetCtx) X(cuModuleLoadData) X(cuModuleGetFunction) X(cuModuleUnload)        \
-        X(cuLaunchKernel) GREEN_CONTEXT_FUNCTIONS(X)
+#define DRIVER_FUNCTIONS(X)                                                                           \
+    X(cuGetErrorName) X(cuDeviceGetName) X(cuStreamGetCtx)                                            \
+    X(cuCtxGetCurrent) X(cuCtxSetCurrent) X(cuCtxGetDevice)                                           \
+    X(cuModuleLoadData) X(cuModuleGetFunction) X(cuModuleUnload) X(cuLaunchKernel)                    \
+    GREEN_CONTEXT_FUNCTIONS(X)
+/* clang-format on */
 
 struct nvidia_driver {
 #define DECLARE(name) __typeof__(name) *(name);

@@ -68,6 +68,9 @@ static sluice_status count_queues(struct experiment *experiment, enum traffic tr
     atomic_store(&words->blockers_may_end, 0);
     /* The first time is slow, and must not be taken for being stuck. */
     sluice_status status = gets_through(experiment, traffic, BLOCKER_LIMIT_US);
+    if (status == SLUICE_NOT_READY)
+        status = FAIL(SLUICE_ERR_TIMEOUT, "cannot count the queues of %s: other work holds them all",
+                      experiment->device->title);
     for (*count = 0; status == SLUICE_OK && *count < MOST_COUNTED; ++*count) {
         sluice_stream stream = sluice_stream_view(experiment->streams[*count]);
         status = launch(experiment, stream, &words->blockers_may_end);
@@ -117,6 +120,7 @@ sluice_status sluice_device_measure_queues(sluice_device *device, int *kernel_qu
         return FAIL_NULL(kernel_queues);
     if (!copy_queues)
         return FAIL_NULL(copy_queues);
+    *kernel_queues = *copy_queues = 0;
     if (!device->backend->blocker_load)
         return FAIL(SLUICE_ERR_UNSUPPORTED, "cannot count the queues of %s: that works on NVIDIA GPUs only",
                     device->title);
@@ -127,6 +131,8 @@ sluice_status sluice_device_measure_queues(sluice_device *device, int *kernel_qu
     for (enum traffic traffic = KERNELS; status == SLUICE_OK && traffic < TRAFFIC_KINDS; traffic++)
         status = count_queues(&experiment, traffic, &counts[traffic]);
     tear_down(&experiment);
+    if (status != SLUICE_OK)
+        return status;
     *kernel_queues = counts[KERNELS];
     *copy_queues = counts[COPIES_IN] < counts[COPIES_OUT] ? counts[COPIES_IN] : counts[COPIES_OUT];
     return status;

@@ -195,6 +195,25 @@ TEST(under_contention_every_callback_runs_exactly_once)
     assert_int_equal(tally.cancelled, tally.cancels);
 }
 
+static void queue_work_and_release(struct outcome *outcome)
+{
+    gate_hold(outcome->context, outcome->lease.stream);
+    outcome->status = sluice_release(&outcome->lease);
+}
+
+TEST(destroy_waits_for_work_that_its_last_callback_queued)
+{
+    sluice_pool *pool = make_pool("kind=ring size=1 delivery=poll");
+    struct gate *gate = gate_create();
+    struct outcome outcome = {.hook = queue_work_and_release, .context = gate};
+    ask(pool, SLUICE_NO_WAIT, &outcome);
+    pthread_t opener = gate_open_soon(gate);
+    assert_ok(sluice_pool_destroy(pool));
+    assert_int_equal(gate_passed(gate), 1);
+    assert_ok(outcome.status);
+    join(opener);
+}
+
 int main(int argc, char **argv)
 {
     rig_start(argc, argv);
@@ -206,6 +225,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(close_answers_those_that_wait_and_refuses_new_ones),
         cmocka_unit_test(acquires_past_the_limit_are_refused_at_once),
         cmocka_unit_test(under_contention_every_callback_runs_exactly_once),
+        cmocka_unit_test(destroy_waits_for_work_that_its_last_callback_queued),
     };
     return RUN_IN_MODES(tests, EACH_RECLAIM, "kind=lease delivery=poll");
 }

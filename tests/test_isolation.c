@@ -81,6 +81,12 @@ TEST(pool_that_voids_the_promise_gets_a_warning_in_either_order)
     assert_ok(sluice_pool_destroy(strict));
     assert_ok(sluice_pool_destroy(allowed));
     assert_ok(sluice_pool_destroy(loose));
+
+    log_capture(SLUICE_LOG_WARN);
+    strict = make_pool("isolation=queue size=20 name=strict");
+    assert_ok(sluice_pool_destroy(make_pool("size=1 foreign_streams=20 name=loose")));
+    assert_contains(log_captured(), warning);
+    assert_ok(sluice_pool_destroy(strict));
 }
 
 struct buffers {

@@ -50,8 +50,8 @@ TEST(default_count_is_never_promised_on)
     log_capture(SLUICE_LOG_WARN);
     assert_size("isolation=queue queues=4", 2);
     assert_string_equal(log_captured(), "");
-    assert_size("isolation=queue queues=8", 6);
-    assert_contains(log_captured(), "does not protect urgent copies");
+    assert_size("isolation=queue queues=8", 2);
+    assert_contains(log_captured(), "no more for copies");
     assert_measured(8, 4);
 }
 

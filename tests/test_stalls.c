@@ -123,6 +123,37 @@ TEST(many_that_will_not_wait_holds_no_stream_while_it_searches)
     assert_ok(sluice_pool_destroy(pool));
 }
 
+TEST(asynchronous_acquire_leaves_growth_to_the_reaper)
+{
+    sluice_pool *pool = make_pool("size=1 max_size=2");
+    sluice_lease held = take(pool);
+    struct gate *stall = gate_create();
+    struct outcome outcome = {0};
+    simulated_stall_next_creation(wait_at_gate, stall);
+    assert_ok(sluice_acquire_async(pool, SLUICE_NORMAL, SLUICE_NO_WAIT, note_granted, &outcome, NULL));
+    assert_eventually(gate_arrived(stall) == 1);
+    gate_open(stall);
+    assert_ok(await(pool, &outcome));
+    assert_ok(sluice_release_idle(&outcome.lease));
+    assert_ok(sluice_release_idle(&held));
+    assert_ok(sluice_pool_destroy(pool));
+}
+
+TEST(fork_makes_do_with_fewer_when_growth_fails)
+{
+    sluice_pool *pool = make_pool("size=2 max_size=3");
+    sluice_lease parent = take(pool), children[2];
+    struct gate *no_stall = gate_create();
+    int taken;
+    gate_open(no_stall);
+    simulated_stall_next_creation(stall_then_fail, no_stall);
+    assert_ok(sluice_fork(pool, SLUICE_NORMAL, parent.stream, 2, children, &taken));
+    assert_int_equal(taken, 1);
+    assert_ok(sluice_join(parent.stream, taken, children));
+    assert_ok(sluice_finish(&parent));
+    assert_ok(sluice_pool_destroy(pool));
+}
+
 int main(int argc, char **argv)
 {
     rig_start(argc, argv);
@@ -131,6 +162,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(when_a_growth_fails_the_queue_tries_for_itself),
         cmocka_unit_test(destroy_waits_for_an_acquire_that_is_still_inside),
         cmocka_unit_test(many_that_will_not_wait_holds_no_stream_while_it_searches),
+        cmocka_unit_test(asynchronous_acquire_leaves_growth_to_the_reaper),
+        cmocka_unit_test(fork_makes_do_with_fewer_when_growth_fails),
     };
     return RUN_IN_MODES(tests, EACH_RECLAIM);
 }

@@ -4,7 +4,9 @@
  */
 #include "workload.h"
 
+#include <semaphore.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -30,7 +32,38 @@ static void *watch_kernels(void *arg)
     return NULL;
 }
 
-static void measure(const char *reclaim, int poll_us, const char *separator)
+struct grant {
+    sem_t given;
+    sluice_lease lease;
+    int64_t when;
+};
+
+static void note_grant(sluice_status status, sluice_lease lease, void *arg)
+{
+    struct grant *grant = arg;
+    grant->when = now_ns();
+    grant->lease = lease;
+    CHECK_SLUICE(status);
+    sem_post(&grant->given);
+}
+
+/* Returns when the waiter had the stream: a blocked thread, or a callback. */
+static int64_t acquire(sluice_pool *pool, bool by_callback, sluice_lease *lease)
+{
+    if (!by_callback) {
+        CHECK_SLUICE(sluice_acquire(pool, SLUICE_NORMAL, SLUICE_FOREVER, lease));
+        return now_ns();
+    }
+    struct grant grant;
+    sem_init(&grant.given, 0, 0);
+    CHECK_SLUICE(sluice_acquire_async(pool, SLUICE_NORMAL, SLUICE_FOREVER, note_grant, &grant, NULL));
+    sem_wait(&grant.given);
+    sem_destroy(&grant.given);
+    *lease = grant.lease;
+    return grant.when;
+}
+
+static void measure(const char *reclaim, int poll_us, bool by_callback, const char *separator)
 {
     static int64_t delays[ROUNDS];
     static struct watch watch;
@@ -52,8 +85,7 @@ static void measure(const char *reclaim, int poll_us, const char *separator)
         launch_narrow_kernel(lease.stream.native, (int64_t)(SHORTEST_JOB_NS * (1 + erand48(seed))),
                              &ended[i]);
         CHECK_SLUICE(sluice_release(&lease));
-        CHECK_SLUICE(sluice_acquire(pool, SLUICE_NORMAL, SLUICE_FOREVER, &lease));
-        delays[i] = now_ns();
+        delays[i] = acquire(pool, by_callback, &lease);
     }
     pthread_join(watcher, NULL);
     CHECK_SLUICE(sluice_release(&lease));
@@ -63,9 +95,10 @@ static void measure(const char *reclaim, int poll_us, const char *separator)
     for (int i = 0; i < ROUNDS; i++)
         delays[i] -= watch.seen_at[i];
     sort_samples(delays, ROUNDS);
-    printf("%s\n  {\"reclaim\": \"%s\", \"poll_us\": %d, \"p50_us\": %.1f, \"p99_us\": %.1f}", separator,
-           reclaim, poll_us, (double)percentile(delays, ROUNDS, 50) / 1e3,
-           (double)percentile(delays, ROUNDS, 99) / 1e3);
+    printf("%s\n  {\"reclaim\": \"%s\", \"waiter\": \"%s\", \"poll_us\": %d, \"p50_us\": %.1f, \"p99_us\": "
+           "%.1f}",
+           separator, reclaim, by_callback ? "callback" : "thread", poll_us,
+           (double)percentile(delays, ROUNDS, 50) / 1e3, (double)percentile(delays, ROUNDS, 99) / 1e3);
 }
 
 int main(void)
@@ -73,10 +106,11 @@ int main(void)
     sluice_device_properties properties;
     open_gpu(&properties);
     printf("{\"gpu\": \"%s\", \"results\": [", properties.name);
-    measure("callback", 50, "");
+    measure("callback", 50, false, "");
     for (int poll_us = 10; poll_us <= 250; poll_us *= 5) {
-        measure("reaper", poll_us, ",");
-        measure("query", poll_us, ",");
+        measure("reaper", poll_us, false, ",");
+        measure("query", poll_us, false, ",");
+        measure("reaper", poll_us, true, ",");
     }
     printf("\n]}\n");
     return EXIT_SUCCESS;

@@ -9,16 +9,19 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 
-/* Enough that a request seldom has to wait for its thread, even under the slowest policy. */
+/* Each request has one of a few threads, which stay warm. Should that still be busy with an earlier request,
+ * one of many stand-ins takes it, so that the harness adds no queue of its own. */
 enum {
-    URGENT_THREADS = 64,
+    REGULARS = 64,
+    STAND_INS_A_CLIENT = 2,
     MOST_JOBS = 1 << 20
 };
 
 #define US INT64_C(1000)
 #define MS INT64_C(1000000)
 /* A sleep can overshoot, so the last stretch before a request is spun. */
-#define SPIN_BEFORE_NS (200 * US)
+#define REGULAR_LEAD_NS (300 * US)
+#define STAND_IN_LEAD_NS (150 * US)
 /* So is the start of its wait. A long wait sleeps, or slow policies would run out of processors as well. */
 #define SPIN_AFTER_NS (1500 * US)
 #define LONGEST_WARM_UP_NS (1500 * MS)
@@ -36,8 +39,9 @@ struct run {
 
     pthread_barrier_t window_is_set;
     int64_t window_start, window_end;
-    atomic_int next_server;
-    int requests;
+    int stand_ins, requests;
+    atomic_int next_server, started, late_starts;
+    atomic_bool *is_claimed;
     int64_t *schedule, *latencies;
 };
 
@@ -76,6 +80,20 @@ static void await_promptly(cudaEvent_t event)
     CHECK_CUDA(answer);
 }
 
+static void serve(struct run *run, int request, int64_t due, cudaEvent_t ended)
+{
+    run->late_starts += now_ns() > due + MS;
+    run->started++;
+    while (now_ns() < due) {
+    }
+    sluice_lease lease = source_take(&run->source, true);
+    run->load->workload->queue_request(lease.stream.native, request);
+    CHECK_CUDA(cudaEventRecord(ended, lease.stream.native));
+    await_promptly(ended);
+    run->latencies[request] = now_ns() - due;
+    source_give(&run->source, &lease, true);
+}
+
 static void *serve_requests(void *arg)
 {
     struct run *run = arg;
@@ -84,17 +102,14 @@ static void *serve_requests(void *arg)
     CHECK_CUDA(cudaEventCreateWithFlags(&ended, cudaEventDisableTiming));
     pthread_barrier_wait(&run->window_is_set);
 
-    for (int request = run->next_server++; request < run->requests; request += URGENT_THREADS) {
+    int number = run->next_server++;
+    bool is_regular = number < REGULARS;
+    int stride = is_regular ? REGULARS : run->stand_ins;
+    for (int request = is_regular ? number : number - REGULARS; request < run->requests; request += stride) {
         int64_t due = run->window_start + run->schedule[request];
-        sleep_until_ns(due - SPIN_BEFORE_NS);
-        while (now_ns() < due) {
-        }
-        sluice_lease lease = source_take(&run->source, true);
-        run->load->workload->queue_request(lease.stream.native, request);
-        CHECK_CUDA(cudaEventRecord(ended, lease.stream.native));
-        await_promptly(ended);
-        run->latencies[request] = now_ns() - due;
-        source_give(&run->source, &lease, true);
+        sleep_until_ns(due - (is_regular ? REGULAR_LEAD_NS : STAND_IN_LEAD_NS));
+        if (!atomic_exchange(&run->is_claimed[request], true))
+            serve(run, request, due, ended);
     }
     /* A thread's end takes the driver's locks, which would be held against the last requests. */
     pthread_barrier_wait(&run->window_is_set);
@@ -108,6 +123,7 @@ static void plan_requests(struct run *run)
     unsigned short seed[3] = {4, 5, 6};
     run->requests = (int)ceil(run->load->seconds * run->load->requests_a_second);
     run->schedule = allocate((size_t)run->requests, sizeof *run->schedule);
+    run->is_claimed = allocate((size_t)run->requests, sizeof *run->is_claimed);
     run->latencies = allocate((size_t)run->requests, sizeof *run->latencies);
     for (int i = 0; i < run->requests; i++)
         run->schedule[i] = (int64_t)((i + erand48(seed) / 2) * 1e9 / run->load->requests_a_second);
@@ -123,41 +139,55 @@ static void prepare_workload(struct run *run)
     source_give(&run->source, &urgent, true);
 }
 
-static double cpu_seconds(void)
+static double seconds_on(clockid_t clock)
 {
     struct timespec used;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    clock_gettime(clock, &used);
     return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}
+
+/* Without the urgent threads, whose spinning is the harness's doing. */
+static double cpu_seconds(const pthread_t *servers, int count)
+{
+    double seconds = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
+    for (int i = 0; i < count; i++) {
+        clockid_t clock;
+        pthread_getcpuclockid(servers[i], &clock);
+        seconds -= seconds_on(clock);
+    }
+    return seconds;
 }
 
 /* Returns the processors in use during the window. */
 static double drive(struct run *run, int clients)
 {
-    pthread_t servers[URGENT_THREADS], *threads = allocate((size_t)clients, sizeof *threads);
-    pthread_barrier_init(&run->window_is_set, NULL, URGENT_THREADS + 1);
-    for (int i = 0; i < URGENT_THREADS; i++)
+    int server_count = REGULARS + run->stand_ins;
+    pthread_t *servers = allocate((size_t)server_count + (size_t)clients, sizeof *servers),
+              *threads = servers + server_count;
+    pthread_barrier_init(&run->window_is_set, NULL, (unsigned)server_count + 1);
+    for (int i = 0; i < server_count; i++)
         servers[i] = start_thread(serve_requests, run);
     for (int i = 0; i < clients; i++)
         threads[i] = start_thread(run_client, run);
     for (int64_t limit = now_ns() + LONGEST_WARM_UP_NS; run->warm_clients < clients && now_ns() < limit;)
         sleep_until_ns(now_ns() + MS);
 
-    run->window_start = now_ns() + 20 * MS;
+    run->window_start = now_ns() + 50 * MS;
     run->window_end = run->window_start + (int64_t)(run->load->seconds * 1e9);
     pthread_barrier_wait(&run->window_is_set);
     sleep_until_ns(run->window_start);
-    double cpu_before = cpu_seconds();
+    double cpu_before = cpu_seconds(servers, server_count);
     sleep_until_ns(run->window_end);
-    double cores = (cpu_seconds() - cpu_before) / run->load->seconds;
+    double cores = fmax(0, cpu_seconds(servers, server_count) - cpu_before) / run->load->seconds;
 
+    while (run->started < run->requests)
+        sleep_until_ns(now_ns() + MS);
     run->must_stop = true;
     pthread_barrier_wait(&run->window_is_set);
-    for (int i = 0; i < URGENT_THREADS; i++)
+    for (int i = 0; i < server_count + clients; i++)
         pthread_join(servers[i], NULL);
-    for (int i = 0; i < clients; i++)
-        pthread_join(threads[i], NULL);
     pthread_barrier_destroy(&run->window_is_set);
-    free(threads);
+    free(servers);
     return cores;
 }
 
@@ -187,6 +217,7 @@ static void sum_up_requests(const struct run *run, struct result *result)
     size_t count = (size_t)run->requests;
     sort_samples(run->latencies, count);
     result->requests = run->requests;
+    result->late_starts = run->late_starts;
     result->urgent_p50_us = (double)percentile(run->latencies, count, 50) / US;
     result->urgent_p99_us = (double)percentile(run->latencies, count, 99) / US;
     result->urgent_p999_us = (double)percentile(run->latencies, count, 99.9) / US;
@@ -194,9 +225,9 @@ static void sum_up_requests(const struct run *run, struct result *result)
 
 bool load_measure(const struct load *load, struct result *result)
 {
-    struct run run = {.load = load};
-    int clients = load->policy->has_no_load ? 0 : load->clients;
-    if (!source_open(&run.source, load->policy, clients + URGENT_THREADS))
+    int clients = load->clients;
+    struct run run = {.load = load, .stand_ins = STAND_INS_A_CLIENT * clients};
+    if (!source_open(&run.source, load->policy, clients + REGULARS + run.stand_ins))
         return false;
     run.jobs = allocate(MOST_JOBS, sizeof *run.jobs);
     plan_requests(&run);
@@ -206,7 +237,7 @@ bool load_measure(const struct load *load, struct result *result)
     result->cpu_cores = drive(&run, clients);
     disturb_end();
     if (load->workload->check)
-        load->workload->check(run.requests);
+        load->workload->check(run.requests, run.job_count);
 
     result->streams = source_streams(&run.source, clients);
     sum_up_jobs(&run, result);
@@ -214,6 +245,7 @@ bool load_measure(const struct load *load, struct result *result)
     source_close(&run.source);
     free(run.jobs);
     free(run.schedule);
+    free(run.is_claimed);
     free(run.latencies);
     return true;
 }

@@ -15,6 +15,7 @@ struct load {
 
 struct result {
     int streams, requests;
+    int late_starts; /* Requests that had no thread until a millisecond after they were due. */
     double urgent_p50_us, urgent_p99_us, urgent_p999_us;
     double jobs_a_second, job_p99_us;
     double cpu_cores;

@@ -111,13 +111,11 @@ static void measure(const struct load *load)
     struct result r;
     if (!load_measure(load, &r))
         return;
-    int clients = load->policy->has_no_load ? 0 : load->clients;
-    printf("%s\n  {\"workload\": \"%s\", \"policy\": \"%s\", \"clients\": %d, \"streams\": %d, \"requests\": "
-           "%d, "
-           "\"urgent_p50_us\": %.1f, \"urgent_p99_us\": %.1f, \"urgent_p999_us\": %.1f, \"jobs_a_second\": "
-           "%.1f, "
-           "\"job_p99_us\": %.0f, \"cpu_cores\": %.2f}",
-           separator, load->workload->name, load->policy->name, clients, r.streams, r.requests,
+    int clients = load->clients;
+    printf("%s\n  {\"workload\": \"%s\", \"policy\": \"%s\", \"clients\": %d, \"streams\": %d, "
+           "\"requests\": %d, \"late_starts\": %d, \"urgent_p50_us\": %.1f, \"urgent_p99_us\": %.1f, "
+           "\"urgent_p999_us\": %.1f, \"jobs_a_second\": %.1f, \"job_p99_us\": %.0f, \"cpu_cores\": %.2f}",
+           separator, load->workload->name, load->policy->name, clients, r.streams, r.requests, r.late_starts,
            r.urgent_p50_us, r.urgent_p99_us, r.urgent_p999_us, r.jobs_a_second, r.job_p99_us, r.cpu_cores);
     separator = ",";
     (void)fprintf(stderr,
@@ -131,11 +129,12 @@ static void sweep(const struct settings *settings, const struct workload *worklo
     struct load load = {
         .workload = workload, .seconds = settings->seconds, .requests_a_second = settings->rate};
     for (int c = 0; c < settings->client_count; c++) {
-        load.clients = settings->clients[c];
-        for (load.policy = settings->policies; load.policy < settings->policies + settings->policy_count;
-             load.policy++)
-            if (c == 0 || !load.policy->has_no_load)
+        for (int p = 0; p < settings->policy_count; p++) {
+            load.policy = &settings->policies[p];
+            load.clients = load.policy->is_baseline ? load.policy->baseline_clients : settings->clients[c];
+            if (c == 0 || !load.policy->is_baseline)
                 measure(&load);
+        }
     }
 }
 

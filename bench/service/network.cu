@@ -181,6 +181,7 @@ void prepare(placement background, placement urgent, int requests)
     queue_request(urgent.sample_stream, 0);
     CHECK_CUDA(cudaDeviceSynchronize());
     // All ones is not a number, so an output that was never written cannot pass.
+    CHECK_CUDA(cudaMemset(job_outputs, 0xff, sizeof(half) * layers * background_batch * width));
     CHECK_CUDA(cudaMemset(request_outputs, 0xff, sizeof(half) * layers * most_requests * width));
     CHECK_CUDA(cudaDeviceSynchronize());
 }
@@ -202,11 +203,12 @@ void check_columns(const half *on_device, size_t count)
     }
 }
 
-void check(int requests)
+void check(int requests, size_t jobs)
 {
     constexpr size_t sampled = 64;
     check_columns(request_outputs + (layers - 1) * most_requests * width, requests);
-    check_columns(job_outputs + (layers * background_batch - sampled) * width, sampled);
+    if (jobs > 0)
+        check_columns(job_outputs + (layers * background_batch - sampled) * width, sampled);
 }
 
 } // namespace

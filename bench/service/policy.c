@@ -3,10 +3,15 @@
 #include <stdio.h>
 
 const struct policy policies[] = {
-    {.name = "no-load", .options = "kind=ring", .has_no_load = true, .is_usual = true},
+    {.name = "no-load", .options = "kind=ring", .is_baseline = true, .is_usual = true},
     {.name = "no-load-compute",
      .options = "kind=ring isolation=compute",
-     .has_no_load = true,
+     .is_baseline = true,
+     .is_usual = true},
+    {.name = "one-stream",
+     .options = "kind=ring size=1",
+     .is_baseline = true,
+     .baseline_clients = 1,
      .is_usual = true},
     {.name = "create-each", .is_usual = true},
 
@@ -24,14 +29,10 @@ const struct policy policies[] = {
     {.name = "lease-queue", .options = "kind=lease isolation=queue", .is_usual = true},
     {.name = "ring-compute", .options = "kind=ring isolation=compute", .is_usual = true},
     {.name = "lease-compute", .options = "kind=lease isolation=compute", .is_usual = true},
+    {.name = "ring-compute-2", .options = "kind=ring isolation=compute size=2", .is_usual = true},
 
     {.name = "lease-queue-4", .options = "kind=lease isolation=queue size=4"},
     {.name = "lease-compute-4", .options = "kind=lease isolation=compute size=4"},
-    {.name = "lease-compute-2", .options = "kind=lease isolation=compute size=2"},
-    {.name = "lease-compute-8", .options = "kind=lease isolation=compute size=8"},
-    {.name = "ring-compute-2", .options = "kind=ring isolation=compute size=2"},
-    {.name = "ring-compute-4", .options = "kind=ring isolation=compute size=4"},
-    {.name = "ring-compute-8", .options = "kind=ring isolation=compute size=8"},
     {.name = "lease-queue-query", .options = "kind=lease isolation=queue reclaim=query"},
     {.name = "lease-queue-callback", .options = "kind=lease isolation=queue reclaim=callback"},
     {.name = "beside-frees", .options = "kind=lease isolation=queue", .disturbance = BY_FREES},

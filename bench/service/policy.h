@@ -18,7 +18,9 @@ struct policy {
     /* Pool options. NULL means no pool: a stream is created for each job. With no urgent streams, urgent
      * requests take normal ones. */
     const char *options;
-    bool has_no_load;
+    /* A baseline is measured once, with its own number of clients. */
+    bool is_baseline;
+    int baseline_clients;
     /* It gets a stream for every thread, all made beforehand, so that it never waits or stalls to create one.
      */
     bool is_unbounded;

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 PEERS = ("peer-ring-16", "peer-32+32", "peer-uncapped")
+BASELINES = ("no-load", "no-load-compute", "one-stream")
 TARGET_QUEUES, TARGET_CLIENTS = 32, 64
 
 
@@ -20,6 +21,7 @@ class Cell:
     clients: int
     streams: int
     requests: int
+    late_starts: int
     urgent_p50_us: float
     urgent_p99_us: float
     urgent_p999_us: float
@@ -39,9 +41,11 @@ class Run:
         self.cells = [Cell(**cell) for cell in report["results"]]
 
     def at(self, workload: str, policy: str, clients: int) -> Cell:
-        """Raises KeyError if that was not measured. A policy with no load matches any client count."""
+        """Raises KeyError if that was not measured. A baseline matches any client count."""
         for cell in self.cells:
-            if (cell.workload, cell.policy) == (workload, policy) and cell.clients in (clients, 0):
+            if (cell.workload, cell.policy) == (workload, policy) and (
+                cell.clients == clients or policy in BASELINES
+            ):
                 return cell
         raise KeyError((workload, policy, clients))
 
@@ -69,8 +73,7 @@ class View:
         return self.own.jobs_a_second / max(self.beside(policy).jobs_a_second for policy in policies)
 
     def throughput_over_ideal(self) -> float:
-        one_stream = self.run.at(self.own.workload, self.own.policy, 1).jobs_a_second
-        return self.own.jobs_a_second / (self.own.streams * one_stream)
+        return self.throughput_over("one-stream") / self.own.streams
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,7 @@ class Target:
         try:
             value = self.figure(View(run, run.at(workload, policy, clients)))
         except KeyError:
-            return "-"
+            return "not measured"
         text = f"{value:.0f}" if value >= 10 else f"{value:.2f}"
         return text if self.at_least <= value <= self.at_most else text + " **missed**"
 
@@ -96,7 +99,7 @@ NARROW, QUEUE, COMPUTE = (
     ("ring-queue", "lease-queue"),
     ("ring-compute", "lease-compute"),
 )
-BEST = ("lease-compute-2",)
+BEST = ("ring-compute-2",)
 TARGETS = (
     Target("p99 / no load: at most 2", NARROW, QUEUE, lambda v: v.p99_over("no-load"), at_most=2),
     Target("best peer's p99 / p99: at least 50", NARROW, QUEUE, View.times_better_than_peers, 50),
@@ -129,8 +132,7 @@ def target_rows(run: Run, counts: Sequence[int]) -> Iterator[list[str]]:
         for workload in target.workloads:
             for policy in target.policies:
                 cells = [target.cell(run, workload, policy, clients) for clients in counts]
-                if set(cells) - {"-"}:
-                    yield [target.title, workload, policy, *cells]
+                yield [target.title, workload, policy, *cells]
 
 
 def print_run(run: Run) -> None:

@@ -120,7 +120,7 @@ void prepare_copies(placement background, placement urgent, int requests)
         requests_on_host[i] = i;
 }
 
-void check_copies(int requests)
+void check_copies(int requests, size_t /*jobs*/)
 {
     for (int i = 0; i < requests * request_words; i++)
         if (requests_on_host[i] != i + 1)

@@ -21,7 +21,7 @@ struct workload {
     void (*queue_job)(cudaStream_t stream, double chance);
     void (*queue_request)(cudaStream_t stream, int request);
     /* Stops the benchmark if a result is wrong. NULL if there are none. */
-    void (*check)(int requests);
+    void (*check)(int requests, size_t jobs);
 };
 
 extern const struct workload chains_workload, even_chains_workload, copies_workload, full_gpu_workload,

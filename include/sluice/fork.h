@@ -1,7 +1,7 @@
 /** @file
  * Spreading one job over several streams, and gathering it again.
  *
- * Neither call makes the host wait, and both work inside a graph capture. Both are thread-safe.
+ * Neither call makes the host wait for work, and both work inside a graph capture. Both are thread-safe.
  */
 #ifndef SLUICE_FORK_H
 #define SLUICE_FORK_H
@@ -15,7 +15,7 @@ SLUICE_BEGIN_DECLS
  *
  * It never waits for a stream, so *taken may be 0: do the rest on the parent. That is why it cannot
  * deadlock callers that hold leases already. A ring gives none while `parent` is being captured, since
- * other threads' work would land in the graph.
+ * other threads' work would land in the graph. A lease pool grows as for any acquire.
  *
  * @param parent Any stream of the pool's backend, on any of its devices.
  * @param leases Room for `count`. Those not taken are zeroed, and on failure all are.

@@ -17,12 +17,23 @@ struct completion {
     sluice_done_fn *done;
     void *arg;
     sluice_status status;
-    uint32_t stream_index;
     struct slot *released; /* To be made ready when the work ends. */
     /* Threads that share a stream may record in one order and queue in the other. All that is sure is that
      * the completions numbered below `follows` were recorded before this one. */
     uint64_t number, follows;
     struct failure_run failures;
+};
+
+/* One stream's pending completions, in the order of `follows`. */
+struct watch {
+    struct link link;
+    struct list pending;
+    bool is_busy;
+};
+
+/* The most that one stream gets of a sweep, so that a backlog cannot keep the reaper from the urgent lane. */
+enum {
+    MOST_IN_A_TURN = 32
 };
 
 static struct completion *completion_at(struct link *link)
@@ -52,56 +63,62 @@ static void post(struct lane *lane, struct completion *completion, sluice_status
     delivery_post(lane, &completion->notice);
 }
 
-void completions_fail_if_lost(struct lane *lane)
+static struct watch *take_busy_watch(struct lane *lane)
 {
-    /* A sweep has the earlier ones, and will come here after them. */
-    if (atomic_load(&lane->halt) != SLUICE_ERR_DEVICE_LOST || lane->completions.is_being_swept)
-        return;
-    while (lane->completions.pending.first)
-        post(lane, completion_at(list_pop_front(&lane->completions.pending)), SLUICE_ERR_DEVICE_LOST);
+    return CONTAINER_OF(list_pop_front(&lane->completions.busy_watches), struct watch, link);
 }
 
-/* ---- Sweeping ---- */
-
-/* A stream's work ends in order, so a sweep costs one query for each busy stream, however many wait. */
-static bool has_ended(struct lane *lane, struct completion *completion)
+void completions_fail_if_lost(struct lane *lane)
 {
-    uint64_t *stuck_at = &lane->completions.stuck_at[completion->stream_index];
-    if (*stuck_at != 0 && *stuck_at <= completion->follows)
-        return false;
-    sluice_status answer = DEVICE_CALL(lane->device, "query an event", event_query, completion->event);
-    if (reclaim_judge(lane->device, answer, &completion->failures))
-        return true;
-    if (*stuck_at == 0)
-        *stuck_at = completion->number + 1;
-    return false;
+    /* A sweep is using one of them, and will come here when it is done. */
+    if (atomic_load(&lane->halt) != SLUICE_ERR_DEVICE_LOST || lane->completions.is_being_swept)
+        return;
+    while (lane->completions.busy_watches.first) {
+        struct watch *watch = take_busy_watch(lane);
+        watch->is_busy = false;
+        while (watch->pending.first)
+            post(lane, completion_at(list_pop_front(&watch->pending)), SLUICE_ERR_DEVICE_LOST);
+    }
+}
+
+/* ---- Sweeping. Only the one sweeper removes completions, so they stay put while it has no lock. ---- */
+
+/* A stream's work ends in order, so a busy stream costs one query however many completions it has. */
+static void sweep_stream(struct lane *lane, struct watch *watch)
+{
+    uint64_t first_unfinished = UINT64_MAX;
+    struct completion *completion = completion_at(watch->pending.first);
+    for (int left = MOST_IN_A_TURN; left > 0 && completion && completion->follows <= first_unfinished;
+         left--) {
+        lane_unlock(lane);
+        sluice_status answer = DEVICE_CALL(lane->device, "query an event", event_query, completion->event);
+        bool has_ended = reclaim_judge(lane->device, answer, &completion->failures);
+        lane_lock(lane);
+
+        struct completion *next = completion_at(completion->notice.link.next);
+        if (has_ended) {
+            list_remove(&watch->pending, &completion->notice.link);
+            post(lane, completion, SLUICE_OK);
+        } else if (completion->number < first_unfinished) {
+            first_unfinished = completion->number;
+        }
+        completion = next;
+    }
 }
 
 void completions_sweep(struct lane *lane)
 {
     struct completions *completions = &lane->completions;
-    if (!completions->pending.first || completions->is_being_swept)
+    if (!completions->busy_watches.first || completions->is_being_swept)
         return;
-    struct list ours = completions->pending;
-    completions->pending = (struct list){0};
     completions->is_being_swept = true;
-    lane_unlock(lane);
-
-    LIST_FOR_EACH (link, &ours) {
-        if (has_ended(lane, completion_at(link))) {
-            list_remove(&ours, link);
-            lane_lock(lane);
-            post(lane, completion_at(link), SLUICE_OK);
-            lane_unlock(lane);
-        }
+    for (size_t left = completions->busy_watches.length; left > 0; left--) {
+        struct watch *watch = take_busy_watch(lane);
+        sweep_stream(lane, watch);
+        watch->is_busy = watch->pending.first != NULL;
+        if (watch->is_busy)
+            list_push_back(&completions->busy_watches, &watch->link);
     }
-    LIST_FOR_EACH (link, &ours)
-        completions->stuck_at[completion_at(link)->stream_index] = 0;
-
-    lane_lock(lane);
-    while (completions->pending.first)
-        list_push_back(&ours, list_pop_front(&completions->pending));
-    completions->pending = ours;
     completions->is_being_swept = false;
     completions_fail_if_lost(lane);
     reaper_summon(lane);
@@ -114,10 +131,10 @@ static struct completion *take_spare(struct lane *lane)
 {
     struct completions *completions = &lane->completions;
     lane_lock(lane);
-    if (!completions->stuck_at)
-        completions->stuck_at = calloc(lane->capacity, sizeof *completions->stuck_at);
+    if (!completions->watches)
+        completions->watches = calloc(lane->capacity, sizeof *completions->watches);
     struct completion *completion = completion_at(list_pop_front(&completions->spare));
-    if (!completion && completions->stuck_at)
+    if (!completion && completions->watches)
         completion = calloc(1, sizeof *completion);
     if (completion)
         *completion = (struct completion){
@@ -137,6 +154,17 @@ static sluice_status record(struct completion *completion, sluice_stream stream)
                : status;
 }
 
+static void add_to_watch(struct lane *lane, struct watch *watch, struct completion *completion)
+{
+    struct link *earlier = watch->pending.last;
+    while (earlier && completion_at(earlier)->follows > completion->follows)
+        earlier = earlier->previous;
+    list_insert_after(&watch->pending, earlier, &completion->notice.link);
+    if (!watch->is_busy)
+        list_push_back(&lane->completions.busy_watches, &watch->link);
+    watch->is_busy = true;
+}
+
 /* Under the lock. */
 static sluice_status queue(struct lane *lane, struct completion *completion, const sluice_lease *lease,
                            bool release)
@@ -149,7 +177,7 @@ static sluice_status queue(struct lane *lane, struct completion *completion, con
         lane->completions.slots_held++;
     }
     completion->number = lane->completions.recorded++;
-    list_push_back(&lane->completions.pending, &completion->notice.link);
+    add_to_watch(lane, &lane->completions.watches[lease->token & TOKEN_INDEX_MASK], completion);
     raise_mark(&lane->counts.most_completions, ++lane->counts.completions);
     completions_fail_if_lost(lane);
     reaper_summon(lane);
@@ -175,7 +203,6 @@ static sluice_status notify(const char *function, const sluice_lease *lease, slu
         return FAIL(SLUICE_ERR_NO_MEMORY, "%s: out of host memory", function);
     completion->done = done;
     completion->arg = arg;
-    completion->stream_index = (uint32_t)(lease->token & TOKEN_INDEX_MASK);
     status = record(completion, lease->stream);
 
     /* Delivery takes this lock first. */
@@ -211,5 +238,5 @@ void completions_destroy(struct lane *lane)
             (void)lane->device->backend->event_destroy(lane->device->index, completion->event);
         free(completion);
     }
-    free(lane->completions.stuck_at);
+    free(lane->completions.watches);
 }

@@ -22,7 +22,7 @@ int64_t delivery_limit_wait(int64_t timeout_us)
     return innermost ? SLUICE_NO_WAIT : timeout_us;
 }
 
-static bool is_inside(const sluice_pool *pool)
+bool delivery_is_inside(const sluice_pool *pool)
 {
     const struct frame *frame = innermost;
     while (frame && frame->pool != pool)
@@ -30,13 +30,12 @@ static bool is_inside(const sluice_pool *pool)
     return frame != NULL;
 }
 
-bool delivery_would_deadlock(const sluice_pool *pool)
+bool delivery_is_holding_up_a_destroy(void)
 {
-    /* Whoever destroys a pool that we are inside waits for us, and may be a callback of this one. */
-    for (const struct frame *frame = innermost; frame; frame = frame->outer)
-        if (frame->pool == pool || atomic_load(&frame->pool->is_being_destroyed))
-            return true;
-    return false;
+    const struct frame *frame = innermost;
+    while (frame && atomic_load(&frame->pool->destroyers) == 0)
+        frame = frame->outer;
+    return frame != NULL;
 }
 
 /* ---- The queue. Under the delivery lock, so the descriptor is readable exactly while it is not empty. ----
@@ -88,6 +87,7 @@ static int dispatch(sluice_pool *pool, int most)
         pthread_mutex_unlock(&delivery->lock);
         notice->deliver(&pool->lanes[priority], notice);
         pthread_mutex_lock(&delivery->lock);
+        delivery->delivered++;
     }
     delivery->dispatchers--;
     pthread_mutex_unlock(&delivery->lock);
@@ -173,7 +173,7 @@ sluice_status sluice_pool_dispatch(sluice_pool *pool, int most, int *ran)
     if (most < 1)
         return FAIL(SLUICE_ERR_INVALID, "%s: most is %d: give at least 1, or INT_MAX for no limit", __func__,
                     most);
-    if (is_inside(pool))
+    if (delivery_is_inside(pool))
         return FAIL(SLUICE_ERR_BUSY, "pool \"%s\" cannot be dispatched from its own callback",
                     pool->options.name);
     int count = dispatch(pool, most);
@@ -200,6 +200,14 @@ sluice_status delivery_open(sluice_pool *pool)
     return FAIL(SLUICE_ERR_NO_MEMORY,
                 "cannot make the descriptor of pool \"%s\": raise the limit on open files",
                 pool->options.name);
+}
+
+uint64_t delivery_count(sluice_pool *pool)
+{
+    pthread_mutex_lock(&pool->delivery.lock);
+    uint64_t delivered = pool->delivery.delivered;
+    pthread_mutex_unlock(&pool->delivery.lock);
+    return delivered;
 }
 
 bool delivery_flush(sluice_pool *pool)

@@ -27,8 +27,15 @@ bool delivery_flush(sluice_pool *pool);
 
 void delivery_destroy(sluice_pool *pool);
 
-/* Whether to destroy the pool would wait for a callback that this thread is inside. */
-bool delivery_would_deadlock(const sluice_pool *pool);
+/* How many callbacks have returned. */
+uint64_t delivery_count(sluice_pool *pool);
+
+/* Whether this thread is inside one of the pool's callbacks. */
+bool delivery_is_inside(const sluice_pool *pool);
+
+/* Whether it is inside a callback of a pool that is being destroyed. Whoever does that waits for us, and may
+ * be a callback itself. */
+bool delivery_is_holding_up_a_destroy(void);
 
 /* No wait at all inside a callback, since a later callback may be what would end it. */
 int64_t delivery_limit_wait(int64_t timeout_us);

@@ -24,7 +24,8 @@ static sluice_status take_from_leases(struct lane *lane, int count, sluice_lease
     sluice_status status = SLUICE_OK;
     while (*taken < count && (status = lease_acquire_spare(lane, &leases[*taken])) == SLUICE_OK)
         ++*taken;
-    return status == SLUICE_ERR_TIMEOUT ? SLUICE_OK : status;
+    /* A failure to grow only means fewer branches. */
+    return status == SLUICE_ERR_CLOSED || status == SLUICE_ERR_DEVICE_LOST ? status : SLUICE_OK;
 }
 
 static sluice_status follow(sluice_stream parent, int count, const sluice_lease *leases)

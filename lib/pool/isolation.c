@@ -53,10 +53,12 @@ static sluice_status settle_queue_count(sluice_pool *pool, const struct queue_mo
                 ? "the count of hardware queues was not set, and the default leaves almost no room"
                 : "the runtime started with its default of fewer queues than the option says",
             model->variable);
-    if (given > model->default_for_copies)
+    if (given > model->default_for_copies) {
         log_write(SLUICE_LOG_WARN,
-                  "pool \"%s\" does not protect urgent copies: without %s there are only %d queues for them",
-                  name, model->variable, model->default_for_copies);
+                  "pool \"%s\" counts on %d queues, not %d: without %s there are no more for copies", name,
+                  model->default_for_copies, given, model->variable);
+        pool->options.queues = model->default_for_copies;
+    }
     return SLUICE_OK;
 }
 
@@ -147,14 +149,14 @@ static void audit(const sluice_device *device, char warning[LOG_CAPACITY])
 {
     struct books books = read_books(device);
     int spare = books.queues - books.budgeted;
+    int outside = books.unbudgeted > books.foreign_streams ? books.unbudgeted : books.foreign_streams;
     warning[0] = '\0';
-    if (books.capped && books.uncapped && books.unbudgeted > spare)
+    if (books.capped && books.uncapped && outside > spare)
         (void)snprintf(
             warning, LOG_CAPACITY,
-            "pool \"%s\" voids the isolation of pool \"%s\": pools without isolation can keep %d streams "
-            "busy on %s, "
-            "and only %d queues are spare; isolate them too, or allow for them with foreign_streams",
-            books.uncapped->options.name, books.capped->options.name, books.unbudgeted, device->title, spare);
+            "pool \"%s\" voids the isolation of pool \"%s\": %d streams outside the budget can be busy on "
+            "%s, and only %d queues are spare; isolate them too, or allow for them with foreign_streams",
+            books.uncapped->options.name, books.capped->options.name, outside, device->title, spare);
     else if (books.partitioned && books.intruder)
         (void)snprintf(warning, LOG_CAPACITY,
                        "pool \"%s\" voids the isolation of pool \"%s\": its kernels can run on the "

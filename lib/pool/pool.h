@@ -35,10 +35,9 @@ enum pace {
 
 /* Notifications that follow an event; see completion.c. */
 struct completions {
-    struct list pending, spare;
+    struct watch *watches; /* One for each stream. */
+    struct list busy_watches, spare;
     uint64_t recorded;
-    /* For each stream, during a sweep: 1 + the number of its first completion found unfinished. */
-    uint64_t *stuck_at;
     uint32_t slots_held; /* Released with a notification, and not yet ready. */
     bool is_being_swept;
 };
@@ -51,6 +50,7 @@ struct requests {
     atomic_int undelivered;
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps the three parts on their own lines. */
 struct lane {
     /* All that the fast paths read. Written only by growth and by a halt. */
     alignas(CACHE_LINE_PAIR) _Atomic(enum route) route;
@@ -106,6 +106,7 @@ struct delivery {
     struct list due[LANES];
     int dispatchers; /* Threads that are running callbacks. */
     int descriptor;  /* With delivery=poll; else -1. */
+    uint64_t delivered;
     pthread_t thread;
     struct bell bell;
     bool is_started, has_quit, must_stop;
@@ -119,7 +120,8 @@ struct sluice_pool {
     struct reaper reaper;
     struct delivery delivery;
     pthread_mutex_t async_start_lock;
-    atomic_bool async_is_started, is_being_destroyed;
+    atomic_bool async_is_started;
+    atomic_int destroyers;
 
     struct partition partitions[LANES];
     struct link tenant_link;

@@ -27,7 +27,7 @@ static enum pace needed_pace(const struct lane *lane)
 {
     if (!lane->has_reaper || atomic_load(&lane->halt) == SLUICE_ERR_DEVICE_LOST)
         return PACE_PARKED;
-    if (lane->completions.pending.first || waiters_need_growth(lane))
+    if (lane->completions.busy_watches.first || waiters_need_growth(lane))
         return PACE_BRISK;
     if (lane->draining.first)
         return waiters_need_reaper(lane) ? PACE_BRISK : PACE_RELAXED;

@@ -90,7 +90,9 @@ static bool search_or_detach(struct lane *lane, struct request *request)
 {
     struct waiter *waiter = &request->waiter;
     search_for(lane, waiter);
-    if (waiter_is_pending(waiter) && request->timeout_us <= 0)
+    /* To create a stream can stall, so that is left to the reaper, which tries it before timing anyone out.
+     */
+    if (waiter_is_pending(waiter) && request->timeout_us <= 0 && !lane_can_grow(lane))
         waiter_fail(lane, waiter, SLUICE_ERR_TIMEOUT);
     if (waiter_is_pending(waiter))
         waiters_join(lane, waiter);
@@ -149,7 +151,11 @@ sluice_status sluice_acquire_async(sluice_pool *pool, sluice_priority priority, 
                     pool->options.name, pool->options.max_pending, lane_title(lane));
     }
     *request = (struct request){
-        .waiter = {.wanted = 1, .leases = &request->lease, .outcome = SLUICE_NOT_READY, .wake = wake},
+        .waiter = {.wanted = 1,
+                   .leases = &request->lease,
+                   .outcome = SLUICE_NOT_READY,
+                   .may_not_grow = true,
+                   .wake = wake},
         .notice.deliver = deliver,
         .timeout_us = timeout_us,
         .deadline = clock_deadline(timeout_us),

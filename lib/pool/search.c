@@ -62,7 +62,8 @@ void search_for(struct lane *lane, struct waiter *waiter)
     if (waiter->wanted > 1 && waiter->may_wait)
         waiters_join(lane, waiter);
     search_poll(lane, waiter, QUICK_LOOK);
-    search_grow(lane, waiter);
+    if (!waiter->may_not_grow)
+        search_grow(lane, waiter);
     /* If there are sleepers, someone sweeps for them already. */
     if (lane->sleepers == 0)
         search_poll(lane, waiter, SIZE_MAX);

@@ -178,22 +178,12 @@ static bool lanes_are_vacant(sluice_pool *pool)
     return vacant;
 }
 
-static uint64_t count_notifications(sluice_pool *pool)
-{
-    uint64_t count = 0;
-    lock_all(pool);
-    FOR_EACH_LANE (lane, pool)
-        count += lane->completions.recorded;
-    unlock_all(pool);
-    return count;
-}
-
-/* A callback that holds a ring's lease may queue more work and ask for another callback. */
+/* A callback that holds a ring's lease may queue more work, so the last drain must come after them all. */
 static void see_everything_out(sluice_pool *pool)
 {
-    uint64_t notifications;
+    uint64_t delivered;
     do {
-        notifications = count_notifications(pool);
+        delivered = delivery_count(pool);
         struct backoff backoff = backoff_begin(SLUICE_FOREVER);
         struct failure_run failures = {0};
         while (!reclaim_judge(pool->device, drain(pool, SLUICE_FOREVER), &failures) &&
@@ -201,25 +191,31 @@ static void see_everything_out(sluice_pool *pool)
             backoff_pause(&backoff);
         while (!lanes_are_vacant(pool) || !delivery_flush(pool))
             backoff_pause(&backoff);
-    } while (notifications != count_notifications(pool));
+    } while (delivered != delivery_count(pool));
+}
+
+static sluice_status refuse_in_callback(const sluice_pool *pool)
+{
+    return FAIL(
+        SLUICE_ERR_BUSY,
+        "cannot destroy pool \"%s\" from a callback that this would wait for: do it from another thread",
+        pool->options.name);
 }
 
 static sluice_status begin_destroying(sluice_pool *pool)
 {
-    /* First, so that of two callbacks that destroy each other's pools, at least one sees the other. */
-    if (atomic_exchange(&pool->is_being_destroyed, true))
-        return FAIL(SLUICE_ERR_BUSY, "pool \"%s\" is already being destroyed", pool->options.name);
-    sluice_status status = check_uncaptured(pool);
     /* The log callback may be running on the reaper, or in the middle of an acquire. */
-    if (delivery_would_deadlock(pool) || log_is_calling_back())
-        status = FAIL(
-            SLUICE_ERR_BUSY,
-            "cannot destroy pool \"%s\" from a callback that this would wait for: do it from another thread",
-            pool->options.name);
+    if (delivery_is_inside(pool) || log_is_calling_back())
+        return refuse_in_callback(pool);
+    /* Set before we look, so that of two callbacks that destroy each other's pools, at least one sees the
+     * other. */
+    atomic_fetch_add(&pool->destroyers, 1);
+    sluice_status status =
+        delivery_is_holding_up_a_destroy() ? refuse_in_callback(pool) : check_uncaptured(pool);
     if (status == SLUICE_OK)
         status = close_if_unleased(pool);
     if (status != SLUICE_OK)
-        atomic_store(&pool->is_being_destroyed, false);
+        atomic_fetch_sub(&pool->destroyers, 1);
     return status;
 }
 

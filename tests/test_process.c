@@ -63,8 +63,10 @@ static int leave_with_work_draining(const char *mode)
     /* At exit NVIDIA's driver waits for the work ahead of a host function, so that work has to end. */
     if (options_in_force(pool).reclaim == SLUICE_RECLAIM_CALLBACK)
         assert_int_equal(atexit(open_last_gate), 0);
-    if (options_in_force(pool).kind == SLUICE_POOL_LEASE)
+    if (options_in_force(pool).kind == SLUICE_POOL_LEASE) {
         request_start(&request, pool, 2, SLUICE_FOREVER); /* Keeps someone polling. */
+        pthread_detach(request.thread);
+    }
     return CHOSEN_STATUS;
 }
 

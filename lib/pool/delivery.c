@@ -102,8 +102,8 @@ static void *deliver_until_stopped(void *arg)
     sluice_pool *pool = arg;
     struct delivery *delivery = &pool->delivery;
     pthread_mutex_lock(&delivery->lock);
-    while (!delivery->must_stop && !delivery->has_quit) {
-        bool due = any_due(delivery), exiting = false;
+    while (!delivery->must_stop) {
+        bool exiting = delivery->has_quit, due = any_due(delivery) && !exiting;
         pthread_mutex_unlock(&delivery->lock);
         if (!due) {
             bell_wait(&delivery->bell, CLOCK_NEVER);

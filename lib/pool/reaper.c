@@ -111,6 +111,9 @@ static void *reap(void *arg)
         process_end_background();
         bell_wait(&pool->reaper.bell, next_round(round, pool->options.poll_us, &pause));
     }
+    /* At exit it stays, idle: sanitizers report a thread that ended and was never joined. */
+    while (!atomic_load(&pool->reaper.must_stop))
+        bell_wait(&pool->reaper.bell, CLOCK_NEVER);
     return NULL;
 }
 

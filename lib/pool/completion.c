@@ -211,7 +211,7 @@ static sluice_status notify(const char *function, const sluice_lease *lease, slu
         status = queue(lane, completion, lease, given_up != NULL);
     if (status != SLUICE_OK)
         list_push_front(&lane->completions.spare, &completion->notice.link);
-    else if (given_up)
+    else if (given_up) /* NOLINT(clang-analyzer-unix.Malloc): it loses track of what is on a list. */
         *given_up = (sluice_lease){0};
     lane_unlock(lane);
     return status;

@@ -189,6 +189,8 @@ def draw(run: Run, path: Path) -> None:
             latency.axhline(idle.urgent_p99_us, c="black", lw=0.7, label="no load" if column == 0 else None)
         counts = sorted({cell.clients for cell in run.cells if cell.clients > 1})
         jobs.set_xticks(counts, [str(count) for count in counts])
+        latency.minorticks_off()
+        jobs.minorticks_off()
         jobs.set_ylim(bottom=0)
         latency.set_ylim(40, 2e6)
         if column == 0:

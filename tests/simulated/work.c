@@ -136,9 +136,14 @@ static void run_trap(const struct work *work)
     work->device->sticky_error = simErrorLaunchFailure;
 }
 
+/* On a device, copies to the same bytes may overlap in time and one wins. Relaxed accesses say just that, and
+ * still let ThreadSanitizer see a host access that races with a copy. */
 static void run_copy(const struct work *work)
 {
-    memcpy(work->arg, work->source, (size_t)work->amount);
+    for (int64_t i = 0; i < work->amount; i++) {
+        char byte = __atomic_load_n((const char *)work->source + i, __ATOMIC_RELAXED);
+        __atomic_store_n((char *)work->arg + i, byte, __ATOMIC_RELAXED);
+    }
 }
 
 static void run_blocker(const struct work *work)

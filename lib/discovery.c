@@ -37,9 +37,8 @@ static sluice_status try_backend(sluice_backend which, struct choice *choice)
     struct runtime runtime = runtimes[which];
     process_unlock();
     if (runtime.started && runtime.epoch != process_epoch())
-        return FAIL(SLUICE_ERR_FORKED,
-                    "the parent process started the runtime, which does not survive fork(); "
-                    "fork before the first GPU call, or exec");
+        return FAIL(SLUICE_ERR_FORKED, "the parent process started the runtime, which does not survive "
+                                       "fork(); fork before the first GPU call, or exec");
 
     status = choice->backend->device_count(&choice->count);
     if (status == SLUICE_OK && !runtime.started) {

@@ -68,10 +68,9 @@ sluice_status sluice_request_queues(int count)
         return FAIL(SLUICE_ERR_INVALID, "cannot ask for %d hardware queues: give 1 to %d", count,
                     MOST_QUEUES);
     if (backend_any_loaded() || nvidia_has_started() || amd_has_started())
-        return FAIL(SLUICE_ERR_BUSY,
-                    "cannot ask for hardware queues, because a GPU runtime has already started: call "
-                    "sluice_request_queues first in main(), or start the program with "
-                    "CUDA_DEVICE_MAX_CONNECTIONS or GPU_MAX_HW_QUEUES set");
+        return FAIL(SLUICE_ERR_BUSY, "cannot ask for hardware queues, because a GPU runtime has already "
+                                     "started: call sluice_request_queues first in main(), or start the "
+                                     "program with CUDA_DEVICE_MAX_CONNECTIONS or GPU_MAX_HW_QUEUES set");
     sluice_status status = request("CUDA_DEVICE_MAX_CONNECTIONS", count);
     return status == SLUICE_OK ? request("GPU_MAX_HW_QUEUES", count) : status;
 }

@@ -185,8 +185,8 @@ SLOW_PATH static sluice_status release_idle_slow(sluice_lease *lease)
         status = sluice_stream_query(lease->stream);
     if (status == SLUICE_NOT_READY)
         return FAIL(SLUICE_ERR_BUSY,
-                    "sluice_release_idle was given a stream of pool \"%s\" that still has work: "
-                    "use sluice_release or sluice_finish",
+                    "sluice_release_idle was given a stream of pool \"%s\" that still has work: use "
+                    "sluice_release or sluice_finish",
                     lease->pool->options.name);
     return status == SLUICE_OK || status == SLUICE_ERR_DEVICE_LOST ? lease_release(lease, WORK_ENDED)
                                                                    : status;

@@ -44,15 +44,14 @@ static sluice_status settle_queue_count(sluice_pool *pool, const struct queue_mo
         return SLUICE_OK;
 
     if (given == SLUICE_AUTO || given > model->default_for_kernels)
-        return FAIL(
-            SLUICE_ERR_INVALID,
-            "pool \"%s\" cannot be isolated, because %s: call sluice_request_queues(32) first in main(), or "
-            "start the program with %s=32",
-            name,
-            given == SLUICE_AUTO
-                ? "the count of hardware queues was not set, and the default leaves almost no room"
-                : "the runtime started with its default of fewer queues than the option says",
-            model->variable);
+        return FAIL(SLUICE_ERR_INVALID,
+                    "pool \"%s\" cannot be isolated, because %s: call sluice_request_queues(32) first in "
+                    "main(), or start the program with %s=32",
+                    name,
+                    given == SLUICE_AUTO
+                        ? "the count of hardware queues was not set, and the default leaves almost no room"
+                        : "the runtime started with its default of fewer queues than the option says",
+                    model->variable);
     if (given > model->default_for_copies) {
         log_write(SLUICE_LOG_WARN,
                   "pool \"%s\" counts on %d queues, not %d: without %s there are no more for copies", name,
@@ -74,9 +73,8 @@ static sluice_status apply_queue_model(sluice_pool *pool)
     if (by_queue && model.assignment == QUEUES_BOUND_BLINDLY)
         return FAIL(SLUICE_ERR_UNSUPPORTED,
                     "pool \"%s\" cannot have isolation=queue: this ROCm ignores stream priorities, so an "
-                    "urgent stream "
-                    "may be bound to a busy queue; use isolation=compute, or start the program with "
-                    "DEBUG_HIP_IGNORE_STREAM_PRIORITY=0",
+                    "urgent stream may be bound to a busy queue; use isolation=compute, or start the program "
+                    "with DEBUG_HIP_IGNORE_STREAM_PRIORITY=0",
                     options->name);
     if (!model.variable)
         pool->is_budgeted = by_queue && options->queues != SLUICE_AUTO;
@@ -136,12 +134,12 @@ static sluice_status take_from_budget(sluice_pool *pool)
         return SLUICE_OK;
     }
     bool would_fit_alone = options->queues - options->foreign_streams - options->urgent_size >= least;
-    return FAIL(would_fit_alone ? SLUICE_ERR_BUSY : SLUICE_ERR_INVALID,
-                "pool \"%s\" cannot be isolated with %d normal stream%s: %s has %d hardware queue%s, less %d "
-                "for its urgent "
-                "streams, %d for foreign streams and %d for other pools; lower those, or ask for more queues",
-                options->name, least, least == 1 ? "" : "s", pool->device->title, queues,
-                queues == 1 ? "" : "s", options->urgent_size, foreign, books.budgeted);
+    return FAIL(
+        would_fit_alone ? SLUICE_ERR_BUSY : SLUICE_ERR_INVALID,
+        "pool \"%s\" cannot be isolated with %d normal stream%s: %s has %d hardware queue%s, less %d for its "
+        "urgent streams, %d for foreign streams and %d for other pools; lower those, or ask for more queues",
+        options->name, least, least == 1 ? "" : "s", pool->device->title, queues, queues == 1 ? "" : "s",
+        options->urgent_size, foreign, books.budgeted);
 }
 
 /* Leaves `warning` empty if every promise on the device still holds. */
@@ -158,11 +156,11 @@ static void audit(const sluice_device *device, char warning[LOG_CAPACITY])
             "%s, and only %d queues are spare; isolate them too, or allow for them with foreign_streams",
             books.uncapped->options.name, books.capped->options.name, outside, device->title, spare);
     else if (books.partitioned && books.intruder)
-        (void)snprintf(warning, LOG_CAPACITY,
-                       "pool \"%s\" voids the isolation of pool \"%s\": its kernels can run on the "
-                       "multiprocessors kept for "
-                       "urgent work; give both isolation=compute and the same urgent_sms",
-                       books.intruder->options.name, books.partitioned->options.name);
+        (void)snprintf(
+            warning, LOG_CAPACITY,
+            "pool \"%s\" voids the isolation of pool \"%s\": its kernels can run on the multiprocessors kept "
+            "for urgent work; give both isolation=compute and the same urgent_sms",
+            books.intruder->options.name, books.partitioned->options.name);
 }
 
 /* ---- Multiprocessors ---- */
@@ -173,8 +171,8 @@ static sluice_status divide_multiprocessors(sluice_pool *pool)
     int wanted = pool->options.urgent_sms, total = device->properties.multiprocessors;
     if (!device->backend->partition_split)
         return FAIL(SLUICE_ERR_UNSUPPORTED,
-                    "%s cannot have isolation=compute, which needs a GPU, and on NVIDIA a Sluice "
-                    "built with CUDA 12.5 or later; use isolation=queue",
+                    "%s cannot have isolation=compute, which needs a GPU, and on NVIDIA a Sluice built with "
+                    "CUDA 12.5 or later; use isolation=queue",
                     device->title);
     if (wanted >= total)
         return FAIL(SLUICE_ERR_INVALID,

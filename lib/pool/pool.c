@@ -78,8 +78,8 @@ static void resolve_options(sluice_pool_options *options, const sluice_device *d
          */
         options->reclaim = SLUICE_RECLAIM_REAPER;
         log_write(SLUICE_LOG_INFO,
-                  "pool \"%s\" uses reclaim=reaper, because verify would take the host function "
-                  "of reclaim=callback for pending work",
+                  "pool \"%s\" uses reclaim=reaper, because verify would take the host function of "
+                  "reclaim=callback for pending work",
                   options->name);
     }
 }

@@ -90,8 +90,7 @@ static bool search_or_detach(struct lane *lane, struct request *request)
 {
     struct waiter *waiter = &request->waiter;
     search_for(lane, waiter);
-    /* To create a stream can stall, so that is left to the reaper, which tries it before timing anyone out.
-     */
+    /* Even with no wait it stays for the reaper, which grows the pool before timing anyone out. */
     if (waiter_is_pending(waiter) && request->timeout_us <= 0 && !lane_can_grow(lane))
         waiter_fail(lane, waiter, SLUICE_ERR_TIMEOUT);
     if (waiter_is_pending(waiter))

@@ -142,8 +142,7 @@ static sluice_status check_uncaptured(sluice_pool *pool)
             if (stream_check_uncaptured(lane_stream(lane, i), "destroy a stream") == SLUICE_ERR_BUSY)
                 return FAIL(SLUICE_ERR_BUSY,
                             "cannot destroy pool \"%s\": %s stream %" PRIu32
-                            " is being captured into a graph; "
-                            "end the capture first",
+                            " is being captured into a graph; end the capture first",
                             pool->options.name, lane_title(lane), i);
     return SLUICE_OK;
 }
@@ -165,7 +164,7 @@ static sluice_status close_if_unleased(sluice_pool *pool)
     return SLUICE_OK;
 }
 
-/* Also does the reaper's part, since at exit that has gone. */
+/* Also does the reaper's part, since at exit that has stopped polling. */
 static bool lanes_are_vacant(sluice_pool *pool)
 {
     bool vacant = true;

@@ -12,7 +12,8 @@ struct waiter {
     sluice_lease *leases;
     /* SLUICE_NOT_READY until it is decided, which happens once. */
     sluice_status outcome;
-    bool may_wait, may_not_grow;
+    bool may_wait;
+    bool may_not_grow; /* Its caller must not stall, so growth is left to the reaper. */
     bool is_queued;
     bool is_sleeper;
     bool is_detached; /* It has no thread, so the reaper polls and grows the pool for it. */

@@ -2,9 +2,15 @@ public_include = include_directories('.')
 
 # These need no vendor header.
 portable_headers = [
-  'async.h', 'device.h', 'event.h', 'export.h', 'fork.h', 'log.h', 'memory.h', 'options.h', 'pool.h',
-  'sluice.h', 'stats.h', 'status.h', 'stream.h', 'version.h',
+  'async.h', 'device.h', 'event.h', 'exec.h', 'export.h', 'fork.h', 'handles.h', 'kernel.h', 'log.h', 'memory.h',
+  'options.h', 'pool.h', 'sluice.h', 'stats.h', 'status.h', 'stream.h', 'version.h', 'view.h',
 ]
 foreach header : portable_headers + ['cuda.h', 'hip.h']
   install_headers('sluice' / header, subdir: 'sluice')
 endforeach
+install_subdir('sluice/detail', install_dir: get_option('includedir') / 'sluice')
+
+# In the order that NVRTC and hipRTC need them.
+run_time_headers = files(
+  'sluice/detail/each.h', 'sluice/detail/element.h', 'sluice/detail/divide.h', 'sluice/detail/gpu_loop.h',
+)

@@ -114,7 +114,9 @@ sluice_status sluice_device_reset(sluice_device *device)
     if (!ours)
         return FAIL(SLUICE_ERR_BUSY, "cannot reset %s: another thread is doing so", device->title);
 
+    attachment_release(&device->attachment);
     sluice_status status = device->backend->device_reset(device->index);
+    device->resets++;
     process_lock();
     device->is_resetting = false;
     process_unlock();

@@ -2,6 +2,7 @@
 #define SLUICE_LIB_DEVICE_H
 
 #include "backend/backend.h"
+#include "base/attachment.h"
 #include "base/list.h"
 #include "base/process.h"
 #include "status.h"
@@ -25,6 +26,9 @@ struct sluice_device {
     /* Set once. `loss_cause` is written before it. */
     atomic_bool is_lost;
     char loss_cause[ERROR_CAPACITY];
+
+    attachment_point attachment;
+    _Atomic uint64_t resets;
 
     /* Under the process lock. */
     struct link link;
@@ -61,6 +65,11 @@ static inline bool device_is_usable(const sluice_device *device)
 /* Why the device is not usable. */
 sluice_status device_refusal(const sluice_device *device);
 sluice_status device_outcome(sluice_device *device, const char *action, sluice_status status);
+
+static inline sluice_status device_lacks_host_memory(const sluice_device *device, const char *action)
+{
+    return FAIL(SLUICE_ERR_NO_MEMORY, "cannot %s on %s: out of host memory", action, device->title);
+}
 
 /* The cause is the last error. Only the first call counts. */
 void device_mark_lost(sluice_device *device);

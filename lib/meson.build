@@ -12,19 +12,34 @@ private_include = [public_include, include_directories('.')]
 # The simulated runtime of the tests is built on these too.
 queue_sources = files('backend/host/queue.c', 'base/clock.c', 'base/thread.c')
 
-sources = queue_sources + files(
+subdir('kernel')
+
+sources = queue_sources + kernel_sources + files(
   'backend/host/host.c',
   'backend/loader.c',
   'backend/queue_request.c',
   'base/process.c',
   'base/text.c',
+  'base/turn.c',
   'device.c',
   'discovery.c',
   'event.c',
+  'exec/cache.c',
+  'exec/exec.c',
+  'exec/handle_set.c',
+  'exec/handles.c',
+  'exec/heap.c',
+  'exec/kit.c',
+  'exec/memory.c',
+  'exec/scratch.c',
+  'exec/spares.c',
+  'exec/store.c',
+  'ledger.c',
   'log.c',
   'memory.c',
   'pool/acquire.c',
   'pool/completion.c',
+  'pool/default.c',
   'pool/delivery.c',
   'pool/fork.c',
   'pool/isolation.c',
@@ -48,6 +63,7 @@ sources = queue_sources + files(
   'sized.c',
   'status.c',
   'stream.c',
+  'transfer.c',
   'version.c',
 )
 settings = {
@@ -90,7 +106,7 @@ foreach name, vendor : {'cuda': [cuda, 'nvidia'], 'hip': [hip, hip_platform]}
   if vendor[0].found()
     gpu_modules += shared_module('sluice-' + name,
       gpu_sources[vendor[1]],
-      c_args: '-DVENDOR_' + name.to_upper(),
+      c_args: ['-DVENDOR_' + name.to_upper(), '-DTOOLKIT_LIB_DIR="@0@"'.format(toolkit_lib_dirs[vendor[1]])],
       include_directories: private_include,
       dependencies: [vendor[0], threads, dl],
       link_args: gpu_module_link_args,

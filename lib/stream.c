@@ -149,12 +149,17 @@ sluice_status stream_await_event(sluice_device *device, void *event, int64_t tim
                 timeout_us > 0 ? timeout_us : 0);
 }
 
+sluice_status stream_move_mark(sluice_stream stream, const char *action, void **event)
+{
+    sluice_status status = *event ? SLUICE_OK : DEVICE_CALL(stream.device, action, event_create, 0, event);
+    return status == SLUICE_OK ? DEVICE_CALL(stream.device, action, event_record, *event, stream.native)
+                               : status;
+}
+
 sluice_status stream_mark_end(sluice_stream stream, const char *action, void **event)
 {
     *event = NULL;
-    sluice_status status = DEVICE_CALL(stream.device, action, event_create, 0, event);
-    return status == SLUICE_OK ? DEVICE_CALL(stream.device, action, event_record, *event, stream.native)
-                               : status;
+    return stream_move_mark(stream, action, event);
 }
 
 void stream_drop_mark(sluice_device *device, void *event)

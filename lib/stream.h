@@ -23,6 +23,8 @@ sluice_status stream_check_reach(const sluice_device *waiter, const sluice_devic
 
 /* A native event at the stream's present end. Drop it whatever the status. */
 sluice_status stream_mark_end(sluice_stream stream, const char *action, void **event);
+/* The same with an event that is kept, and made only if it is NULL. */
+sluice_status stream_move_mark(sluice_stream stream, const char *action, void **event);
 void stream_drop_mark(sluice_device *device, void *event);
 
 /* Sleeps until a native event is reached, or returns SLUICE_ERR_TIMEOUT. */

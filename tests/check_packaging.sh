@@ -7,7 +7,7 @@ shift 2
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-declared=$(cat "$source_dir"/include/sluice/*.h | tr '\n' ' ' |
+declared=$(cat "$source_dir"/include/sluice/{,detail/}*.h | tr '\n' ' ' |
     grep -oP 'SLUICE_API [^;(]*?\Ksluice_\w+(?=\()' | sort)
 symbols() { nm --defined-only --extern-only "$@" | awk 'NF == 3 && $2 != "A" { sub(/@.*/, "", $3); print $3 }' | sort; }
 

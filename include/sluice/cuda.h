@@ -4,7 +4,7 @@
 #ifndef SLUICE_CUDA_H
 #define SLUICE_CUDA_H
 
-#include <sluice/event.h>
+#include <sluice/handles.h>
 
 #include <cuda_runtime_api.h>
 
@@ -37,6 +37,34 @@ static inline sluice_status sluice_cuda_wrap(int device_index, cudaStream_t hand
     sluice_device *device;
     sluice_status status = sluice_device_get(SLUICE_BACKEND_CUDA, device_index, &device);
     return status == SLUICE_OK ? sluice_stream_wrap(device, handle, stream) : status;
+}
+
+/* What the libraries' handles point to, so that their headers are not needed here. */
+struct cublasContext;
+struct cusparseContext;
+
+/** sluice_exec_borrow_handle() with a cublasHandle_t; SLUICE_ERR_INVALID for an executor of another backend. */
+static inline SLUICE_MUST_CHECK sluice_status sluice_cublas_borrow(sluice_exec *exec, struct cublasContext **handle)
+{
+    void *native = NULL, *borrowed = NULL;
+    sluice_status status = exec ? sluice_stream_native(exec->stream, SLUICE_BACKEND_CUDA, &native) : SLUICE_OK;
+    if (status == SLUICE_OK)
+        status = sluice_exec_borrow_handle(exec, SLUICE_BLAS, handle ? &borrowed : NULL);
+    if (handle)
+        *handle = (struct cublasContext *)borrowed;
+    return status;
+}
+
+/** sluice_exec_borrow_handle() with a cusparseHandle_t; SLUICE_ERR_INVALID for an executor of another backend. */
+static inline SLUICE_MUST_CHECK sluice_status sluice_cusparse_borrow(sluice_exec *exec, struct cusparseContext **handle)
+{
+    void *native = NULL, *borrowed = NULL;
+    sluice_status status = exec ? sluice_stream_native(exec->stream, SLUICE_BACKEND_CUDA, &native) : SLUICE_OK;
+    if (status == SLUICE_OK)
+        status = sluice_exec_borrow_handle(exec, SLUICE_SPARSE, handle ? &borrowed : NULL);
+    if (handle)
+        *handle = (struct cusparseContext *)borrowed;
+    return status;
 }
 
 SLUICE_END_DECLS

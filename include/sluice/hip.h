@@ -4,7 +4,7 @@
 #ifndef SLUICE_HIP_H
 #define SLUICE_HIP_H
 
-#include <sluice/event.h>
+#include <sluice/handles.h>
 
 #include <hip/hip_runtime_api.h>
 
@@ -36,6 +36,30 @@ static inline sluice_status sluice_hip_wrap(int device_index, hipStream_t handle
     sluice_device *device;
     sluice_status status = sluice_device_get(SLUICE_BACKEND_HIP, device_index, &device);
     return status == SLUICE_OK ? sluice_stream_wrap(device, handle, stream) : status;
+}
+
+/** sluice_exec_borrow_handle() with a hipblasHandle_t; SLUICE_ERR_INVALID for an executor of another backend. */
+static inline SLUICE_MUST_CHECK sluice_status sluice_hipblas_borrow(sluice_exec *exec, void **handle)
+{
+    void *native = NULL, *borrowed = NULL;
+    sluice_status status = exec ? sluice_stream_native(exec->stream, SLUICE_BACKEND_HIP, &native) : SLUICE_OK;
+    if (status == SLUICE_OK)
+        status = sluice_exec_borrow_handle(exec, SLUICE_BLAS, handle ? &borrowed : NULL);
+    if (handle)
+        *handle = borrowed;
+    return status;
+}
+
+/** sluice_exec_borrow_handle() with a hipsparseHandle_t; SLUICE_ERR_INVALID for an executor of another backend. */
+static inline SLUICE_MUST_CHECK sluice_status sluice_hipsparse_borrow(sluice_exec *exec, void **handle)
+{
+    void *native = NULL, *borrowed = NULL;
+    sluice_status status = exec ? sluice_stream_native(exec->stream, SLUICE_BACKEND_HIP, &native) : SLUICE_OK;
+    if (status == SLUICE_OK)
+        status = sluice_exec_borrow_handle(exec, SLUICE_SPARSE, handle ? &borrowed : NULL);
+    if (handle)
+        *handle = borrowed;
+    return status;
 }
 
 SLUICE_END_DECLS

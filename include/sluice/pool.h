@@ -65,6 +65,15 @@ SLUICE_API sluice_status sluice_pool_drain(sluice_pool *pool, int64_t timeout_us
 SLUICE_API sluice_status sluice_pool_destroy(sluice_pool *pool);
 
 /**
+ * The pool that an executor uses when it is given none: the one last set, or else one that is made from the
+ * defaults and the environment at first use. Once either is destroyed it is not the default any more.
+ */
+SLUICE_API sluice_status sluice_default_pool_get(sluice_pool **pool);
+
+/** The pool stays the caller's, and executors that are open keep theirs. NULL takes the choice back. */
+SLUICE_API void sluice_default_pool_set(sluice_pool *pool);
+
+/**
  * The options in force, with every "auto" resolved.
  *
  * @param struct_size `sizeof *options`

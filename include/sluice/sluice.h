@@ -7,7 +7,10 @@
 #include <sluice/async.h>
 #include <sluice/device.h>
 #include <sluice/event.h>
+#include <sluice/exec.h>
 #include <sluice/fork.h>
+#include <sluice/handles.h>
+#include <sluice/kernel.h>
 #include <sluice/log.h>
 #include <sluice/memory.h>
 #include <sluice/options.h>
@@ -16,5 +19,6 @@
 #include <sluice/status.h>
 #include <sluice/stream.h>
 #include <sluice/version.h>
+#include <sluice/view.h>
 
 #endif

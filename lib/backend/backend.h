@@ -9,8 +9,7 @@
 
 #include "base/compiler.h"
 
-#include <sluice/event.h>
-#include <sluice/memory.h>
+#include <sluice/handles.h>
 
 #include <stdbool.h>
 
@@ -40,6 +39,28 @@ struct queue_model {
     } assignment;
 };
 
+/* Rows of bytes, each `pitch` after the one before. With one row the pitches mean nothing. */
+struct transfer {
+    void *to;
+    const void *from; /* NULL to fill with `byte`. */
+    size_t to_pitch, from_pitch;
+    size_t row_bytes, rows;
+    uint8_t byte;
+};
+
+/* What a run-time compiler made and said. Each is from malloc(), or NULL. */
+struct compilation {
+    void *image;
+    char *log;
+};
+
+struct launch {
+    void *function;
+    bool is_adopted; /* It is from `kernel_adopt`, and not from `kernel_load`. */
+    uint32_t blocks, threads;
+    void *frame; /* The kernel's one argument. */
+};
+
 struct backend {
     /* Succeeds with at least 1. SLUICE_ERR_NO_DEVICE: there is none. Else one is there, but unusable. */
     sluice_status (*device_count)(int *count);
@@ -60,7 +81,7 @@ struct backend {
     sluice_status (*stream_sync)(int device, void *stream);
     sluice_status (*stream_call)(int device, void *stream, void (*fn)(void *), void *arg);
     sluice_status (*stream_wait)(int device, void *stream, void *event);
-    sluice_status (*stream_copy)(int device, void *stream, void *to, const void *from, size_t bytes);
+    sluice_status (*stream_transfer)(int device, void *stream, const struct transfer *transfer);
 
     sluice_status (*event_create)(int device, unsigned flags, void **event);
     sluice_status (*event_destroy)(int device, void *event);
@@ -72,7 +93,32 @@ struct backend {
     sluice_status (*memory_alloc)(int device, sluice_memory_kind kind, size_t bytes, void **memory);
     sluice_status (*memory_free)(int device, sluice_memory_kind kind, void *memory);
 
+    /* A heap gives device memory in stream order, and never makes one stream wait for another. */
+    sluice_status (*heap_create)(int device, void **heap);
+    sluice_status (*heap_destroy)(int device, void *heap);
+    sluice_status (*heap_alloc)(int device, void *heap, void *stream, size_t bytes, void **memory);
+    sluice_status (*heap_free)(int device, void *stream, void *memory);
+
     /* The rest is optional, part by part. */
+
+    /* For heaps that keep what is freed. */
+    sluice_status (*heap_set_limit)(int device, void *heap, size_t bytes);
+    sluice_status (*heap_trim)(int device, void *heap, size_t bytes_to_hold);
+    sluice_status (*heap_held)(int device, void *heap, uint64_t *bytes);
+
+    /* `multiprocessors` is the size of the partition that the handle will work in, or 0. */
+    sluice_status (*handle_create)(int device, sluice_library library, int multiprocessors, void **handle);
+    sluice_status (*handle_destroy)(int device, sluice_library library, void *handle);
+    sluice_status (*handle_bind)(int device, sluice_library library, void *handle, void *stream);
+    sluice_status (*handle_restore_modes)(int device, sluice_library library, void *handle);
+
+    /* Without these, kernels run as host functions. */
+    sluice_status (*kernel_compile)(int device, const char *source, struct compilation *compilation);
+    sluice_status (*kernel_load)(int device, const void *image, const char *name, void **function);
+    /* Takes a kernel that is built into the program. Gives NULL if that was for another vendor's GPU. */
+    sluice_status (*kernel_adopt)(int device, const void *symbol,
+                                  int (*find_nvidia_function)(const void *, void **), void **function);
+    sluice_status (*kernel_launch)(int device, void *stream, const struct launch *launch);
 
     void (*queue_model)(const sluice_device_properties *properties, struct queue_model *model);
 

@@ -27,13 +27,15 @@ sluice_status lane_create_stream(struct lane *lane, uint32_t number, void **nati
 static bool allocate_tables(struct lane *lane, bool needs_slots)
 {
     lane->natives = calloc(lane->capacity, sizeof *lane->natives);
+    lane->attachments = calloc(lane->capacity, sizeof *lane->attachments);
+    bool has_both = lane->natives && lane->attachments;
     if (!needs_slots)
-        return lane->natives != NULL;
+        return has_both;
     size_t bytes = lane->capacity * sizeof *lane->slots;
     lane->slots = aligned_alloc(alignof(struct slot), bytes);
     if (lane->slots)
         memset(lane->slots, 0, bytes);
-    return lane->natives && lane->slots;
+    return has_both && lane->slots;
 }
 
 void lane_init(struct lane *lane, sluice_pool *pool, sluice_priority priority)
@@ -88,13 +90,16 @@ void lane_halt(struct lane *lane, sluice_status status)
 
 void lane_destroy_streams(struct lane *lane)
 {
-    for (uint32_t i = 0; i < lane_size(lane); i++)
-        (void)lane->device->backend->stream_destroy(lane->device->index, lane->natives[i]);
+    for (uint32_t i = 0; i < lane_size(lane); i++) {
+ attachment_release(&lane->attachments[i]);
+(void)lane->device->backend->stream_destroy(lane->device->index, lane->natives[i]);
+}
 }
 
 void lane_free(struct lane *lane)
 {
     free(lane->natives);
+    free(lane->attachments);
     free(lane->slots);
     pthread_mutex_destroy(&lane->lock);
 }

@@ -30,14 +30,20 @@ sluice_status pool_explain_halt(const sluice_pool *pool, sluice_status status)
     return status;
 }
 
+sluice_status pool_check_priority(const char *function, sluice_priority priority)
+{
+    if ((unsigned)priority < LANES)
+        return SLUICE_OK;
+    return FAIL(SLUICE_ERR_INVALID, "%s: %d is not a priority: give SLUICE_NORMAL or SLUICE_URGENT", function,
+                (int)priority);
+}
+
 sluice_status pool_check(const char *function, const sluice_pool *pool, sluice_priority priority)
 {
     if (!pool)
         return FAIL(SLUICE_ERR_INVALID, "%s: pool is NULL", function);
-    if ((unsigned)priority >= LANES)
-        return FAIL(SLUICE_ERR_INVALID, "%s: %d is not a priority: give SLUICE_NORMAL or SLUICE_URGENT",
-                    function, (int)priority);
-    return pool_is_inherited(pool) ? pool_explain_halt(pool, SLUICE_ERR_FORKED) : SLUICE_OK;
+    sluice_status status = pool_check_priority(function, priority);
+    return status == SLUICE_OK && pool_is_inherited(pool) ? pool_explain_halt(pool, SLUICE_ERR_FORKED) : status;
 }
 
 /* ---- From the user's options to those in force ---- */
@@ -107,6 +113,7 @@ static void on_fork(struct fork_watcher *watcher)
 static sluice_status allocate(const sluice_pool_options *options, sluice_device *device,
                               sluice_pool **allocated)
 {
+    static _Atomic uint64_t pools_made;
     sluice_pool *pool = aligned_alloc(alignof(sluice_pool), sizeof *pool);
     struct seat *seats = seat_table_create();
     sluice_status status =
@@ -120,7 +127,8 @@ static sluice_status allocate(const sluice_pool_options *options, sluice_device 
     }
     *pool = (sluice_pool){.options = *options,
                           .device = device,
-                          .seats = seats,
+                          .serial = ++pools_made,
+.seats = seats,
                           .loss_watcher.lost = on_device_lost,
                           .fork_watcher.forked = on_fork,
                           .async_start_lock = PTHREAD_MUTEX_INITIALIZER};

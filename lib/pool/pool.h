@@ -86,6 +86,8 @@ struct lane {
     uint32_t sleepers;   /* Waiters that have stopped searching. */
     bool has_reaper;
 
+    attachment_point *attachments; /* One for each stream. Not under the lock. */
+
     struct completions completions;
     struct requests requests;
 
@@ -116,6 +118,7 @@ struct sluice_pool {
     struct lane lanes[LANES];
     sluice_pool_options options;
     sluice_device *device;
+    uint64_t serial; /* No other pool of this process has it, ever. */
     struct seat *seats;
     struct reaper reaper;
     struct delivery delivery;
@@ -211,6 +214,8 @@ sluice_status pool_explain_halt(const sluice_pool *pool, sluice_status status);
 
 /* Frees a pool that nothing uses any more, however far its creation got. */
 void pool_free(sluice_pool *pool);
+
+sluice_status pool_check_priority(const char *function, sluice_priority priority);
 
 /* Checks the arguments that most calls share, and that the pool is this process's. */
 sluice_status pool_check(const char *function, const sluice_pool *pool, sluice_priority priority);

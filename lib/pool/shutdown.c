@@ -1,6 +1,7 @@
 /* Closing, draining and destroying a pool. */
 #include "log.h"
 #include "pool/completion.h"
+#include "pool/default.h"
 #include "pool/delivery.h"
 #include "pool/reclaim.h"
 #include "pool/waiters.h"
@@ -228,6 +229,7 @@ sluice_status sluice_pool_destroy(sluice_pool *pool)
     if (status != SLUICE_OK)
         return status;
 
+    default_pool_forget(pool);
     see_everything_out(pool);
     device_unwatch_loss(pool->device, &pool->loss_watcher);
     process_unwatch_forks(&pool->fork_watcher);

@@ -1,10 +1,10 @@
-rig_sources = files('callbacks.c', 'steps.c', 'vendor_simulated.c', 'world.c')
+rig_sources = files('callbacks.c', 'executors.c', 'libraries.c', 'steps.c', 'vendor_simulated.c', 'world.c')
 rig_args = [
   '-DSIMULATED_MODULE_DIR="@0@"'.format(simulated_module_dir),
   '-DCUDA_VENDOR=' + (can_build_kernels ? '&nvidia_vendor' : 'NULL'),
   '-DHIP_VENDOR=' + (can_build_kernels and hip_platform == 'nvidia' ? '&nvidia_vendor' : 'NULL'),
 ]
-rig_dependencies = [sluice, cmocka, threads]
+rig_dependencies = [sluice, cmocka, threads, dl]
 
 rig = declare_dependency(
   link_with: [
@@ -20,3 +20,5 @@ rig = declare_dependency(
   ],
   dependencies: rig_dependencies,
 )
+
+rig_resources = files('resources.c')

@@ -113,6 +113,23 @@ sluice_stream release_gated(sluice_pool *pool, struct gate *gate);
 
 sluice_owned_stream *make_stream(void);
 
+/* ---- Executors ---- */
+
+sluice_exec open_exec(sluice_pool *pool, sluice_priority priority);
+sluice_exec wrap_exec(sluice_stream stream);
+void *allocate(const sluice_exec *exec, sluice_memory_kind kind, size_t bytes);
+sluice_memory_usage usage_of(sluice_memory_kind kind);
+
+/* Waits for the executor, and asserts that each byte of any kind of memory has that value. */
+void check_filled(const sluice_exec *exec, const void *memory, size_t bytes, uint8_t byte, const char *file, int line);
+#define assert_filled(exec, memory, bytes, byte) check_filled(exec, memory, bytes, byte, __FILE__, __LINE__)
+
+/* Has the driver do its first copies, fills and allocations, any of which may wait behind a closed gate. */
+void rig_warm_executors(void);
+
+/* Skips the program if the world's run-time compiler is missing. */
+void rig_need_compiler(void);
+
 /* ---- Threads ---- */
 
 pthread_t spawn(void *(*run)(void *), void *arg);

@@ -36,6 +36,10 @@ struct vendor {
     unsigned (*device_flags)(void);
     void (*cause_error)(void);
     int (*take_last_error)(void);
+    size_t (*free_bytes)(void);
+    /* These two may be NULL. The graph is never destroyed. */
+    void *(*end_capture_as_graph)(void *stream);
+    void (*launch_graph)(void *graph, void *stream);
 };
 
 extern const struct vendor simulated_vendor, nvidia_vendor;

@@ -158,9 +158,30 @@ int take_last_error()
     return cudaGetLastError();
 }
 
+size_t free_bytes()
+{
+    size_t bytes, total;
+    CHECK(cudaMemGetInfo(&bytes, &total));
+    return bytes;
+}
+
+void *end_capture_as_graph(void *stream)
+{
+    cudaGraph_t graph;
+    cudaGraphExec_t runnable;
+    CHECK(cudaStreamEndCapture(typed(stream), &graph));
+    CHECK(cudaGraphInstantiate(&runnable, graph, 0));
+    return runnable;
+}
+
+void launch_graph(void *graph, void *stream)
+{
+    CHECK(cudaGraphLaunch(static_cast<cudaGraphExec_t>(graph), typed(stream)));
+}
+
 } // namespace
 
 const vendor nvidia_vendor = {
     start,         launch_gate,   launch_filling_gate, create_stream,          destroy_stream,
     begin_capture, break_capture, end_capture,         in_global_capture_mode, has_context,
-    device_flags,  cause_error,   take_last_error};
+    device_flags,  cause_error,   take_last_error, free_bytes, end_capture_as_graph, launch_graph};

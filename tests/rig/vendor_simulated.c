@@ -33,4 +33,5 @@ const struct vendor simulated_vendor = {
     .has_context = has_context,
     .cause_error = simulated_cause_error,
     .take_last_error = simulated_take_last_error,
+    .free_bytes = simulated_free_bytes,
 };

@@ -43,8 +43,11 @@ void rig_choose(int argc, char **argv)
     if (!world.name)
         leave(EXIT_FAILURE, name, "give host, cuda, hip, simulated-cuda or simulated-hip");
     world.mode = "";
-    if (world.is_simulated)
+    if (world.is_simulated) {
         setenv("SLUICE_MODULE_DIR", SIMULATED_MODULE_DIR, 1);
+        setenv("SLUICE_BLAS_LIBRARY", SIMULATED_MODULE_DIR "/libsimulated-libraries.so", 1);
+        setenv("SLUICE_SPARSE_LIBRARY", SIMULATED_MODULE_DIR "/libsimulated-libraries.so", 1);
+    }
 }
 
 void rig_skip(const char *why)

@@ -1,4 +1,4 @@
-/* Simulated devices, contexts, errors and memory. */
+/* Simulated devices, contexts and errors. */
 #include "state.h"
 
 #include <cuda.h>
@@ -6,8 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#define MEMORY_BYTES ((size_t)1 << 30)
 
 struct simulated_device devices[SIMULATED_DEVICES];
 struct counters counters;
@@ -174,6 +172,12 @@ simError_t simDeviceGetName(char *name, int capacity, int device)
     return leave(enter_device(device));
 }
 
+simError_t simGetDeviceProperties(struct simDeviceProp *properties, int device)
+{
+    *properties = (struct simDeviceProp){"gfx90a"};
+    return leave(enter_device(device));
+}
+
 simError_t simDeviceGetPCIBusId(char *address, int capacity, int device)
 {
     (void)snprintf(address, (size_t)capacity, "0000:%02d:00.0", device);
@@ -246,55 +250,12 @@ CUresult cuDeviceGetName(char *name, int capacity, CUdevice device)
     return (CUresult)simDeviceGetName(name, capacity, device);
 }
 
-/* ---- Memory ---- */
-
-simError_t simMemGetInfo(size_t *free_bytes, size_t *total_bytes)
-{
-    *free_bytes = *total_bytes = MEMORY_BYTES;
-    return leave(enter_context());
-}
-
-simError_t simMalloc(void **memory, size_t bytes)
-{
-    simError_t error = enter_context();
-    if (!error && (bytes > MEMORY_BYTES || posix_memalign(memory, 256, bytes) != 0))
-        error = simErrorMemoryAllocation;
-    counters.live_allocations += !error;
-    return leave(error);
-}
-
-simError_t simMallocManaged(void **memory, size_t bytes, unsigned flags)
-{
-    (void)flags;
-    return simMalloc(memory, bytes);
-}
-
-simError_t simHostAlloc(void **memory, size_t bytes, unsigned flags)
-{
-    (void)flags;
-    return simMalloc(memory, bytes);
-}
-
-simError_t simFree(void *memory)
-{
-    free(memory);
-    counters.live_allocations--;
-    return leave(enter_context());
-}
-
-simError_t simFreeHost(void *memory)
-{
-    return simFree(memory);
-}
-
 /* ---- For tests ---- */
 
 struct simulated_counts simulated_counts(void)
 {
-    return (struct simulated_counts){
-        counters.calls,          counters.queries,     counters.synchronises,     counters.streams_created,
-        counters.live_streams,   counters.live_events, counters.live_allocations, counters.resets,
-        counters.live_partitions};
+#define READ(name) counters.name,
+    return (struct simulated_counts){SIMULATED_COUNTS(READ)};
 }
 
 bool simulated_has_context(int device)

@@ -3,12 +3,16 @@
 
 simulated_include = include_directories('include')
 simulated = shared_library('simulated-runtime',
-  'device.c', 'partition.c', 'stream.c', 'work.c', queue_sources,
+  'device.c', 'memory.c', 'module.c', 'partition.c', 'stream.c', 'work.c', queue_sources,
   include_directories: [private_include, simulated_include],
   dependencies: threads,
 )
 
-simulated_modules = []
+# Apart from the runtime, which every test links, so that a real library is never mistaken for them.
+simulated_modules = [
+  shared_module('simulated-libraries', 'libraries.c',
+                include_directories: [private_include, simulated_include], link_with: simulated),
+]
 foreach name, platform : {'cuda': 'nvidia', 'hip': 'amd'}
   simulated_modules += shared_module('sluice-' + name,
     gpu_sources[platform],
@@ -16,6 +20,7 @@ foreach name, platform : {'cuda': 'nvidia', 'hip': 'amd'}
       '-DVENDOR_' + name.to_upper(),
       '-DNVIDIA_DRIVER_LIBRARY="libsimulated-runtime.so"',
       '-DAMD_DEVICE_NODE="/dev/null"',
+      '-DTOOLKIT_LIB_DIR="@0@"'.format(toolkit_lib_dirs[platform]),
     ],
     include_directories: [simulated_include, private_include],
     link_with: simulated,

@@ -4,6 +4,7 @@
 #define TESTS_SIMULATED_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define SIMULATED_DEVICES 2
@@ -16,14 +17,23 @@ enum simulated_error {
     SIMULATED_UNKNOWN = 999
 };
 
+/* A stall is a call that can hold up other streams on a real driver, such as a plain free. */
+/* clang-format off */
+#define SIMULATED_COUNTS(X)                                                                                  \
+    X(calls) X(queries) X(synchronises) X(stalls) X(resets) X(default_stream_uses) X(launches) X(copies)     \
+    X(streams_created) X(modules_loaded) X(handles_created) X(handle_binds)                                  \
+    X(live_streams) X(live_events) X(live_partitions) X(live_handles)                                        \
+    X(live_allocations) X(live_pools) X(live_ordered_allocations)
+/* clang-format on */
+
 struct simulated_counts {
-    long calls, queries, synchronises, streams_created;
-    long live_streams, live_events, live_allocations;
-    long resets, live_partitions;
+#define DECLARE_COUNT(name) long(name);
+    SIMULATED_COUNTS(DECLARE_COUNT)
 };
 
 struct simulated_counts simulated_counts(void);
 bool simulated_has_context(int device);
+size_t simulated_free_bytes(void);
 
 /* Fails the k-th call from now on this thread, counting from 1; 0 cancels that. Returns whether an earlier
  * failure was still to come. */

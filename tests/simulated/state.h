@@ -8,6 +8,7 @@
 
 #include "simulated.h"
 
+#include "backend/host/queue.h"
 #include "base/list.h"
 
 #include <stdatomic.h>
@@ -40,9 +41,8 @@ struct simulated_stream {
 };
 
 struct counters {
-    atomic_long calls, queries, synchronises, streams_created;
-    atomic_long live_streams, live_events, live_allocations;
-    atomic_long resets, live_partitions;
+#define DECLARE_COUNTER(name) atomic_long(name);
+    SIMULATED_COUNTS(DECLARE_COUNTER)
 };
 
 extern struct simulated_device devices[SIMULATED_DEVICES];
@@ -60,6 +60,9 @@ simError_t leave(simError_t error);
 
 struct simulated_device *current_device(void);
 bool in_relaxed_capture_mode(void);
+
+/* For every call that puts work on a stream or waits for one. It counts a use of the default stream. */
+struct simulated_stream *resolve(simStream_t stream);
 
 /* Whether the stream is in a capture. */
 bool is_captured(struct simulated_stream *stream);

@@ -1,8 +1,6 @@
 /* Simulated streams, events and graph capture, on the host backend's queues. */
 #include "state.h"
 
-#include "backend/host/queue.h"
-
 #include <cuda.h>
 #include <nvtx3/nvToolsExtCuda.h>
 #include <pthread.h>
@@ -200,11 +198,13 @@ static simError_t query(simError_t error, bool ended, const struct simulated_dev
 
 simError_t simStreamQuery(simStream_t stream)
 {
+    stream = resolve(stream);
     return query(enter_unsafe_for_capture(stream), queue_is_idle(stream->queue), stream->device);
 }
 
 simError_t simStreamSynchronize(simStream_t stream)
 {
+    stream = resolve(stream);
     counters.synchronises++;
     simError_t error = enter_unsafe_for_capture(stream);
     if (!error)
@@ -248,6 +248,7 @@ simError_t simEventDestroy(simEvent_t event)
 
 simError_t simEventRecord(simEvent_t event, simStream_t stream)
 {
+    stream = resolve(stream);
     simError_t error = enter_context();
     if (error)
         return leave(error);
@@ -260,6 +261,7 @@ simError_t simEventRecord(simEvent_t event, simStream_t stream)
 /* Waiting for a captured event draws the stream into that capture, until it ends. */
 simError_t simStreamWaitEvent(simStream_t stream, simEvent_t event, unsigned flags)
 {
+    stream = resolve(stream);
     (void)flags;
     simError_t error = enter_context();
     if (!error && event->capture) {

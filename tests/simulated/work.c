@@ -5,13 +5,10 @@
  */
 #include "state.h"
 
-#include "backend/host/queue.h"
-#include "base/clock.h"
-
-#include <cuda.h>
+#include "backend/backend.h"
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
+
 
 struct backlog {
     int references; /* The stream's own, and one for each piece of work. */
@@ -26,8 +23,7 @@ struct work {
     void (*function)(void *);
     void (*callback)(simStream_t, simError_t, void *);
     void *arg;
-    const void *source;
-    int64_t amount;
+    struct transfer transfer;
 
     struct backlog *backlog;
     bool holds_queue, needs_queue;
@@ -36,7 +32,7 @@ struct work {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t queue_freed = PTHREAD_COND_INITIALIZER;
 static int free_queues[WORK_KINDS];
-static struct queue *default_queue;
+static struct simulated_stream default_stream = {.device = devices, .flags = simStreamNonBlocking};
 
 static int read_count(const char *variable, int otherwise)
 {
@@ -49,7 +45,17 @@ void start_hardware_queues(void)
     free_queues[KERNEL_WORK] = read_count("CUDA_DEVICE_MAX_CONNECTIONS", 8);
     free_queues[COPY_WORK] =
         read_count("CUDA_DEVICE_MAX_COPY_CONNECTIONS", read_count("CUDA_DEVICE_MAX_CONNECTIONS", 4));
-    default_queue = queue_create();
+    default_stream.queue = queue_create();
+    default_stream.backlog = backlog_create();
+}
+
+/* 0 is the null stream, 1 the legacy one and 2 the thread's. */
+struct simulated_stream *resolve(simStream_t stream)
+{
+    if ((uintptr_t)stream > 2)
+        return stream;
+    counters.default_stream_uses++;
+    return &default_stream;
 }
 
 struct backlog *backlog_create(void)
@@ -87,11 +93,12 @@ static void perform(void *boxed)
 /* A captured stream's work goes nowhere, and a blocking stream's goes behind the default stream's. */
 static void submit(simStream_t stream, struct work work)
 {
+    stream = resolve(stream);
     if (is_captured(stream))
         return;
     if (!(stream->flags & simStreamNonBlocking)) {
         struct marker *marker = marker_create();
-        marker_place(marker, default_queue);
+        marker_place(marker, default_stream.queue);
         queue_wait(stream->queue, marker);
         marker_destroy(marker);
     }
@@ -138,27 +145,19 @@ static void run_trap(const struct work *work)
 
 /* On a device, copies to the same bytes may overlap in time and one wins. Relaxed accesses say just that, and
  * still let ThreadSanitizer see a host access that races with a copy. */
-static void run_copy(const struct work *work)
+static void run_transfer(const struct work *work)
 {
-    for (int64_t i = 0; i < work->amount; i++) {
-        char byte = __atomic_load_n((const char *)work->source + i, __ATOMIC_RELAXED);
-        __atomic_store_n((char *)work->arg + i, byte, __ATOMIC_RELAXED);
-    }
-}
-
-static void run_blocker(const struct work *work)
-{
-    struct backoff backoff = backoff_begin(work->amount / 1000);
-    while (!__atomic_load_n((const unsigned *)work->source, __ATOMIC_SEQ_CST) && backoff_pause(&backoff)) {
-    }
+    const struct transfer *t = &work->transfer;
+    for (size_t row = 0; row < t->rows; row++)
+        for (size_t i = 0; i < t->row_bytes; i++) {
+            uint8_t byte = t->from ? __atomic_load_n((const uint8_t *)t->from + row * t->from_pitch + i, __ATOMIC_RELAXED) : t->byte;
+            __atomic_store_n((uint8_t *)t->to + row * t->to_pitch + i, byte, __ATOMIC_RELAXED);
+        }
 }
 
 void simulated_launch(void *stream, void (*fn)(void *), void *arg)
 {
-    if (stream)
-        submit(stream, (struct work){.run = run_function, .function = fn, .arg = arg});
-    else
-        queue_call(default_queue, fn, arg);
+    submit(stream, (struct work){.run = run_function, .function = fn, .arg = arg});
 }
 
 void simulated_trap(void *stream)
@@ -178,41 +177,26 @@ simError_t simStreamAddCallback(simStream_t stream, void (*fn)(simStream_t, simE
     return call_to_submit(stream, (struct work){.run = run_function, .callback = fn, .arg = arg});
 }
 
-simError_t simMemcpyAsync(void *to, const void *from, size_t bytes, int kind, simStream_t stream)
+simError_t simMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t row_bytes, size_t rows, int kind, simStream_t stream)
 {
     (void)kind;
-    return call_to_submit(
-        stream, (struct work){
-                    .run = run_copy, .kind = COPY_WORK, .arg = to, .source = from, .amount = (int64_t)bytes});
+    counters.copies++;
+    struct transfer copy = {to, from, to_pitch, from_pitch, row_bytes, rows, 0};
+    return call_to_submit(stream, (struct work){.run = run_transfer, .kind = COPY_WORK, .transfer = copy});
 }
 
-/* ---- The one kernel that Sluice loads: it waits for a word, up to a time in nanoseconds. ---- */
-
-CUresult cuModuleLoadData(CUmodule *module, const void *image)
+simError_t simMemcpyAsync(void *to, const void *from, size_t bytes, int kind, simStream_t stream)
 {
-    *module = (void *)image;
-    return (CUresult)enter_context();
+    return simMemcpy2DAsync(to, bytes, from, bytes, bytes, 1, kind, stream);
 }
 
-CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
+simError_t simMemset2DAsync(void *to, size_t pitch, int byte, size_t row_bytes, size_t rows, simStream_t stream)
 {
-    *function = strstr(module, name);
-    return (CUresult)(*function ? enter_context() : simErrorInvalidValue);
+    struct transfer fill = {to, NULL, pitch, 0, row_bytes, rows, (uint8_t)byte};
+    return call_to_submit(stream, (struct work){.run = run_transfer, .transfer = fill});
 }
 
-CUresult cuModuleUnload(CUmodule module)
+simError_t simMemsetAsync(void *to, int byte, size_t bytes, simStream_t stream)
 {
-    (void)module;
-    return (CUresult)enter_context();
-}
-
-CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                        CUstream stream, void **arguments, void **extra)
-{
-    if (!function || grid_x * grid_y * grid_z * block_x * block_y * block_z != 1 || shared_bytes || extra)
-        return simErrorInvalidValue;
-    return (CUresult)call_to_submit(stream, (struct work){.run = run_blocker,
-                                                          .source = *(void **)arguments[0],
-                                                          .amount = *(int64_t *)arguments[1]});
+    return simMemset2DAsync(to, bytes, byte, bytes, 1, stream);
 }

@@ -73,3 +73,33 @@ void platform_stream_call(struct visit *visit, gpu_stream stream, void (*fn)(voi
     if (!visit_ok(visit))
         free(call);
 }
+
+/* ---- Libraries. Their file names' numbers follow no rule, so they are listed newest first. ---- */
+
+/* In ROCm 5.2 it is part of the runtime. */
+const struct library_names *platform_compiler(void)
+{
+    static const struct library_names hiprtc = {
+        .title = "hipRTC",
+        .prefix = "hiprtc",
+        .suffix = "",
+        .files = {"libhiprtc.so", "libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so.5", "libamdhip64.so.5"}};
+    return &hiprtc;
+}
+
+const struct library_names *platform_library(sluice_library library)
+{
+    static const struct library_names blas = {
+        .title = "hipBLAS",
+        .prefix = "hipblas",
+        .suffix = "",
+        .files = {"libhipblas.so", "libhipblas.so.3", "libhipblas.so.2", "libhipblas.so.1", "libhipblas.so.0"},
+        .out_of_memory = 2};
+    static const struct library_names sparse = {
+        .title = "hipSPARSE",
+        .prefix = "hipsparse",
+        .suffix = "",
+        .files = {"libhipsparse.so", "libhipsparse.so.4", "libhipsparse.so.1", "libhipsparse.so.0"},
+        .out_of_memory = 2};
+    return library == SLUICE_BLAS ? &blas : &sparse;
+}

@@ -1,4 +1,5 @@
 /* The GPU backend: one source, built once as the CUDA module and once as the HIP module. */
+#include "backend/gpu/parts.h"
 #include "backend/gpu/platform.h"
 #include "config.h"
 
@@ -214,10 +215,18 @@ static sluice_status stream_wait(int device, void *stream, void *event)
     return visit_end(&visit);
 }
 
-static sluice_status stream_copy(int device, void *stream, void *to, const void *from, size_t bytes)
+static sluice_status stream_transfer(int device, void *stream, const struct transfer *t)
 {
     struct visit visit = visit_device(device);
-    VISIT_CALL(&visit, MemcpyAsync, to, from, bytes, GPU(MemcpyDefault), stream);
+    if (t->from && t->rows == 1)
+        VISIT_CALL(&visit, MemcpyAsync, t->to, t->from, t->row_bytes, GPU(MemcpyDefault), stream);
+    else if (t->from)
+        VISIT_CALL(&visit, Memcpy2DAsync, t->to, t->to_pitch, t->from, t->from_pitch, t->row_bytes, t->rows,
+                   GPU(MemcpyDefault), stream);
+    else if (t->rows == 1)
+        VISIT_CALL(&visit, MemsetAsync, t->to, t->byte, t->row_bytes, stream);
+    else
+        VISIT_CALL(&visit, Memset2DAsync, t->to, t->to_pitch, t->byte, t->row_bytes, t->rows, stream);
     return visit_end(&visit);
 }
 
@@ -312,7 +321,7 @@ static struct backend table = {
     .stream_sync = stream_sync,
     .stream_call = stream_call,
     .stream_wait = stream_wait,
-    .stream_copy = stream_copy,
+    .stream_transfer = stream_transfer,
     .event_create = event_create,
     .event_destroy = event_destroy,
     .event_record = event_record,
@@ -325,6 +334,10 @@ static struct backend table = {
 
 static void complete_table(void)
 {
+    heaps_start(&table);
+    handles_start(&table);
+    compiler_start(&table);
+    platform_kernels_start(&table);
     platform_start(&table);
 }
 

@@ -44,9 +44,16 @@ elif hip_platform != 'nvidia'
   endif
 endif
 
+shared_gpu_sources = files('compiler.c', 'gpu.c', 'handles.c', 'heap.c', 'library.c', 'visit.c')
 gpu_sources = {
-  'nvidia': files('gpu.c', 'visit.c', 'nvidia.c', 'nvidia_driver.c', 'nvidia_isolation.c'),
-  'amd': files('gpu.c', 'visit.c', 'amd.c', 'amd_isolation.c'),
+  'nvidia': shared_gpu_sources + files('nvidia.c', 'nvidia_driver.c', 'nvidia_isolation.c', 'nvidia_kernels.c'),
+  'amd': shared_gpu_sources + files('amd.c', 'amd_isolation.c', 'amd_kernels.c'),
+}
+
+# Where a module looks for the vendor's other libraries when the system's loader does not know them.
+toolkit_lib_dirs = {
+  'nvidia': fs.is_dir(cuda_dir / 'lib64') ? cuda_dir / 'lib64' : cuda_dir / 'lib',
+  'amd': get_option('with_rocm') / 'lib',
 }
 
 # The static runtime stays private to its module, apart from any copy that the program has.

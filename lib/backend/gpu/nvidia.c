@@ -72,3 +72,34 @@ void platform_stream_call(struct visit *visit, gpu_stream stream, void (*fn)(voi
 {
     VISIT_CALL(visit, LaunchHostFunc, stream, fn, arg);
 }
+
+/* ---- Libraries ---- */
+
+/* A handle must come from the release that the program calls, which is likeliest to be our toolkit's. */
+#if CUDA_VERSION >= 13000
+#define RELEASES_OF(library) {library ".so.13", library ".so.12"}
+#else
+#define RELEASES_OF(library) {library ".so.12", library ".so.13"}
+#endif
+
+const struct library_names *platform_compiler(void)
+{
+    static const struct library_names nvrtc = {
+        .title = "NVRTC", .prefix = "nvrtc", .suffix = "", .files = RELEASES_OF("libnvrtc")};
+    return &nvrtc;
+}
+
+const struct library_names *platform_library(sluice_library library)
+{
+    static const struct library_names blas = {.title = "cuBLAS",
+                                              .prefix = "cublas",
+                                              .suffix = "_v2",
+                                              .files = RELEASES_OF("libcublas"),
+                                              .out_of_memory = 3};
+    static const struct library_names sparse = {.title = "cuSPARSE",
+                                                .prefix = "cusparse",
+                                                .suffix = "",
+                                                .files = {"libcusparse.so.12"},
+                                                .out_of_memory = 2};
+    return library == SLUICE_BLAS ? &blas : &sparse;
+}

@@ -3,7 +3,7 @@
 #ifndef SLUICE_BACKEND_GPU_PLATFORM_H
 #define SLUICE_BACKEND_GPU_PLATFORM_H
 
-#include "backend/gpu/visit.h"
+#include "backend/gpu/library.h"
 
 #include <stdlib.h>
 
@@ -28,7 +28,23 @@ void platform_stream_call(struct visit *visit, gpu_stream stream, void (*fn)(voi
 /* Inside visit_device(). A partition's streams are made by other calls than the runtime's own. */
 void platform_partition_stream(struct visit *visit, struct stream_traits traits, gpu_stream *stream);
 
-/* Fills in the optional parts of the table, and reads the variables that the runtime is about to. */
+/* Where to find the vendor's compiler, and its BLAS or sparse library. */
+const struct library_names *platform_compiler(void);
+const struct library_names *platform_library(sluice_library library);
+
+/* What to ask of the compiler for one device. */
+struct compile_target {
+    char option[128];
+    const char *image_kind; /* As in the name of the function that fetches the image. */
+};
+
+void platform_compile_target(struct visit *visit, int device, const struct library *compiler,
+                             struct compile_target *target);
+
+/* Fills in loading and launching kernels. */
+void platform_kernels_start(struct backend *table);
+
+/* Fills in the parts for isolation, and reads the variables that the runtime is about to. */
 void platform_start(struct backend *table);
 
 /* A variable's count, as `queue_model.configured` has it. */

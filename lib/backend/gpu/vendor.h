@@ -35,6 +35,12 @@ typedef hipDeviceAttribute_t gpu_attribute;
 #define hipThreadExchangeStreamCaptureMode(...)                                                              \
     hipCUDAErrorTohipError(cudaThreadExchangeStreamCaptureMode(__VA_ARGS__))
 #define hipLaunchHostFunc(...) hipCUDAErrorTohipError(cudaLaunchHostFunc(__VA_ARGS__))
+/* It has no names of its own for these. */
+#define hipMemAllocationTypePinned cudaMemAllocationTypePinned
+#define hipMemLocationTypeDevice cudaMemLocationTypeDevice
+#define hipMemPoolReuseAllowInternalDependencies cudaMemPoolReuseAllowInternalDependencies
+#define hipMemPoolAttrReleaseThreshold cudaMemPoolAttrReleaseThreshold
+#define hipMemPoolAttrReservedMemCurrent cudaMemPoolAttrReservedMemCurrent
 /* It also turns several sticky errors into "unknown"; the runtime below still has the real one. */
 #define GPU_ERROR_NUMBER(error) ((error) == hipErrorUnknown ? (int)cudaPeekAtLastError() : (int)(error))
 #else
@@ -44,13 +50,16 @@ typedef hipDeviceAttribute_t gpu_attribute;
 typedef GPU(Error_t) gpu_error;
 typedef GPU(Stream_t) gpu_stream;
 typedef GPU(Event_t) gpu_event;
+typedef GPU(MemPool_t) gpu_heap;
 
 #if defined(VENDOR_CUDA)
 typedef enum cudaStreamCaptureMode gpu_capture_mode;
 typedef enum cudaStreamCaptureStatus gpu_capture_status;
+typedef struct cudaMemPoolProps gpu_heap_properties;
 #else
 typedef hipStreamCaptureMode gpu_capture_mode;
 typedef hipStreamCaptureStatus gpu_capture_status;
+typedef hipMemPoolProps gpu_heap_properties;
 #endif
 
 #endif

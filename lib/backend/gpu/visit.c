@@ -44,11 +44,17 @@ struct visit visit_runtime(void)
     return (struct visit){.last_error_was_clear = GPU(PeekAtLastError)() == GPU(Success)};
 }
 
-struct visit visit_device(int device)
+struct visit visit_to_launch(int device)
 {
     struct visit visit = visit_runtime();
-    /* The device comes first: on a fresh thread the exchange would create a context on device 0. */
     platform_bind(&visit, device);
+    return visit;
+}
+
+struct visit visit_device(int device)
+{
+    /* The device comes first: on a fresh thread the exchange would create a context on device 0. */
+    struct visit visit = visit_to_launch(device);
     visit.capture_mode = GPU(StreamCaptureModeRelaxed);
     VISIT_CALL(&visit, ThreadExchangeStreamCaptureMode, &visit.capture_mode);
     visit.must_restore_capture_mode = visit_ok(&visit) && visit.capture_mode != GPU(StreamCaptureModeRelaxed);

@@ -36,6 +36,9 @@ struct visit visit_runtime(void);
  * capture on an unrelated stream. */
 struct visit visit_device(int device);
 
+/* Leaves the capture mode alone, which is quicker, and enough for a launch. */
+struct visit visit_to_launch(int device);
+
 sluice_status visit_end(struct visit *visit);
 
 static inline bool visit_ok(const struct visit *visit)

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* As on a GPU. */
@@ -165,12 +166,29 @@ static sluice_status stream_wait(int device, void *native, void *native_event)
     return from_errno(queue_wait(stream->queue, event->marker));
 }
 
-static sluice_status stream_copy(int device, void *native, void *to, const void *from, size_t bytes)
+static void run_transfer(void *boxed)
 {
-    (void)device;
-    struct host_stream *stream = native;
-    return is_inherited(stream->epoch) ? SLUICE_ERR_FORKED
-                                       : from_errno(queue_copy(stream->queue, to, from, bytes));
+    struct transfer *t = boxed;
+    for (size_t row = 0; row < t->rows; row++) {
+        char *to = (char *)t->to + row * t->to_pitch;
+        if (t->from)
+            memcpy(to, (const char *)t->from + row * t->from_pitch, t->row_bytes);
+        else
+            memset(to, t->byte, t->row_bytes);
+    }
+    free(t);
+}
+
+static sluice_status stream_transfer(int device, void *native, const struct transfer *transfer)
+{
+    struct transfer *boxed = malloc(sizeof *boxed);
+    if (!boxed)
+        return from_errno(ENOMEM);
+    *boxed = *transfer;
+    sluice_status status = stream_call(device, native, run_transfer, boxed);
+    if (status != SLUICE_OK)
+        free(boxed);
+    return status;
 }
 
 /* ---- Events ---- */
@@ -259,6 +277,33 @@ static sluice_status memory_free(int device, sluice_memory_kind kind, void *memo
     return SLUICE_OK;
 }
 
+/* The C library's heap keeps what is freed already, so ours has no state. */
+static sluice_status heap_create(int device, void **heap)
+{
+    static char any;
+    (void)device;
+    *heap = &any;
+    return SLUICE_OK;
+}
+
+static sluice_status heap_destroy(int device, void *heap)
+{
+    (void)device, (void)heap;
+    return SLUICE_OK;
+}
+
+static sluice_status heap_alloc(int device, void *heap, void *stream, size_t bytes, void **memory)
+{
+    (void)heap;
+    sluice_status status = stream_check_uncaptured(device, stream);
+    return status == SLUICE_OK ? memory_alloc(device, SLUICE_MEMORY_DEVICE, bytes, memory) : status;
+}
+
+static sluice_status heap_free(int device, void *stream, void *memory)
+{
+    return stream_call(device, stream, free, memory);
+}
+
 const struct backend host_backend = {
     .device_count = device_count,
     .device_current = device_current,
@@ -275,7 +320,7 @@ const struct backend host_backend = {
     .stream_sync = stream_sync,
     .stream_call = stream_call,
     .stream_wait = stream_wait,
-    .stream_copy = stream_copy,
+    .stream_transfer = stream_transfer,
     .event_create = event_create,
     .event_destroy = event_destroy,
     .event_record = event_record,
@@ -284,4 +329,8 @@ const struct backend host_backend = {
     .event_elapsed = event_elapsed,
     .memory_alloc = memory_alloc,
     .memory_free = memory_free,
+    .heap_create = heap_create,
+    .heap_destroy = heap_destroy,
+    .heap_alloc = heap_alloc,
+    .heap_free = heap_free,
 };

@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
+
 
 struct task {
     struct link link;
@@ -24,12 +24,6 @@ struct queue {
     pthread_t worker;
     bool has_worker;
     bool must_stop, worker_must_free;
-};
-
-struct copy {
-    void *to;
-    const void *from;
-    size_t bytes;
 };
 
 /* One placing of a marker. Queues hold on to it, so it can outlive the marker. */
@@ -144,25 +138,6 @@ static int queue_note(struct queue *queue, void (*fn)(void *), void *arg)
         return push(queue, (struct task){.fn = fn, .arg = arg, .is_note = true});
     fn(arg);
     return 0;
-}
-
-static void run_copy(void *arg)
-{
-    struct copy *copy = arg;
-    memcpy(copy->to, copy->from, copy->bytes);
-    free(copy);
-}
-
-int queue_copy(struct queue *queue, void *to, const void *from, size_t bytes)
-{
-    struct copy *copy = malloc(sizeof *copy);
-    if (!copy)
-        return ENOMEM;
-    *copy = (struct copy){to, from, bytes};
-    int error = queue_call(queue, run_copy, copy);
-    if (error)
-        free(copy);
-    return error;
 }
 
 bool queue_is_idle(struct queue *queue)

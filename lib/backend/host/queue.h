@@ -16,7 +16,6 @@ struct queue *queue_create(void);
 void queue_destroy(struct queue *queue);
 
 int queue_call(struct queue *queue, void (*fn)(void *), void *arg);
-int queue_copy(struct queue *queue, void *to, const void *from, size_t bytes);
 bool queue_is_idle(struct queue *queue);
 
 /* Waits for the calls queued so far. EDEADLK from one of the queue's own calls. */

@@ -31,8 +31,28 @@ enum {
     SIM(EventDisableTiming) = 2,
     SIM(HostAllocPortable) = 1,
     SIM(MemAttachGlobal) = 1,
-    SIM(MemcpyDefault) = 4
+    SIM(MemcpyDefault) = 4,
+    SIM(MemAllocationTypePinned) = 1,
+    SIM(MemLocationTypeDevice) = 1,
+    SIM(MemPoolReuseAllowInternalDependencies) = 3,
+    SIM(MemPoolAttrReleaseThreshold) = 4,
+    SIM(MemPoolAttrReservedMemCurrent) = 5
 };
+
+struct SIM(MemPoolProps) {
+    int allocType;
+    struct {
+        int type, id;
+    } location;
+};
+
+struct SIM(DeviceProp) {
+    char gcnArchName[256];
+};
+
+typedef struct {
+    unsigned x, y, z;
+} dim3;
 
 enum SIM(StreamCaptureMode) {
     SIM(StreamCaptureModeGlobal),
@@ -79,6 +99,8 @@ enum SIM(DeviceAttr) {
 
 typedef struct simulated_stream *SIM(Stream_t);
 typedef struct simulated_event *SIM(Event_t);
+typedef struct simulated_pool *SIM(MemPool_t);
+typedef void *SIM(Module_t), *SIM(Function_t);
 
 const char *SIM(GetErrorName)(SIM(Error_t) error) __asm__("simGetErrorName");
 const char *SIM(GetErrorString)(SIM(Error_t) error) __asm__("simGetErrorString");
@@ -110,6 +132,10 @@ SIM_FUNCTION(StreamAddCallback, SIM(Stream_t) stream, void (*fn)(SIM(Stream_t), 
              void *arg, unsigned flags);
 SIM_FUNCTION(MemcpyAsync, void *to, const void *from, size_t bytes, int kind, SIM(Stream_t) stream);
 
+SIM_FUNCTION(Memcpy2DAsync, void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t row_bytes, size_t rows, int kind, SIM(Stream_t) stream);
+SIM_FUNCTION(MemsetAsync, void *to, int byte, size_t bytes, SIM(Stream_t) stream);
+SIM_FUNCTION(Memset2DAsync, void *to, size_t pitch, int byte, size_t row_bytes, size_t rows, SIM(Stream_t) stream);
+
 SIM_FUNCTION(EventCreateWithFlags, SIM(Event_t) * event, unsigned flags);
 SIM_FUNCTION(EventDestroy, SIM(Event_t) event);
 SIM_FUNCTION(EventRecord, SIM(Event_t) event, SIM(Stream_t) stream);
@@ -124,7 +150,21 @@ SIM_FUNCTION(HostAlloc, void **memory, size_t bytes, unsigned flags);
 SIM_FUNCTION(Free, void *memory);
 SIM_FUNCTION(FreeHost, void *memory);
 
+SIM_FUNCTION(MemPoolCreate, SIM(MemPool_t) * pool, const struct SIM(MemPoolProps) * properties);
+SIM_FUNCTION(MemPoolDestroy, SIM(MemPool_t) pool);
+SIM_FUNCTION(MemPoolSetAttribute, SIM(MemPool_t) pool, int attribute, void *value);
+SIM_FUNCTION(MemPoolGetAttribute, SIM(MemPool_t) pool, int attribute, void *value);
+SIM_FUNCTION(MemPoolTrimTo, SIM(MemPool_t) pool, size_t bytes_to_hold);
+SIM_FUNCTION(MallocFromPoolAsync, void **memory, size_t bytes, SIM(MemPool_t) pool, SIM(Stream_t) stream);
+SIM_FUNCTION(FreeAsync, void *memory, SIM(Stream_t) stream);
+
 /* Where AMD's runtime behaves differently. */
+SIM_FUNCTION(GetDeviceProperties, struct SIM(DeviceProp) * properties, int device);
+SIM_FUNCTION(ModuleLoadData, SIM(Module_t) * module, const void *image);
+SIM_FUNCTION(ModuleGetFunction, SIM(Function_t) * function, SIM(Module_t) module, const char *name);
+SIM_FUNCTION(ModuleUnload, SIM(Module_t) module);
+SIM_FUNCTION(ModuleLaunchKernel, SIM(Function_t) function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes, SIM(Stream_t) stream, void **arguments, void **extra);
+SIM_FUNCTION(LaunchKernel, const void *symbol, dim3 grid, dim3 block, void **arguments, size_t shared_bytes, SIM(Stream_t) stream);
 SIM_FUNCTION(ExtStreamCreateWithCUMask, SIM(Stream_t) * stream, uint32_t words, const uint32_t *mask);
 SIM_FUNCTION(AmdSetDevice, int device);
 SIM_FUNCTION(AmdDeviceGetStreamPriorityRange, int *lowest, int *highest);

@@ -9,6 +9,8 @@
 typedef enum hipDeviceAttr hipDeviceAttribute_t;
 typedef enum hipStreamCaptureMode hipStreamCaptureMode;
 typedef enum hipStreamCaptureStatus hipStreamCaptureStatus;
+typedef struct hipMemPoolProps hipMemPoolProps;
+typedef struct hipDeviceProp hipDeviceProp_t;
 
 #define hipErrorOutOfMemory hipErrorMemoryAllocation
 #define hipHostMallocPortable hipHostAllocPortable

@@ -1,0 +1,115 @@
+/* Private to sluice/kernel.h: turning a definition into code for each route, and into text. */
+#ifndef SLUICE_DETAIL_DEFINE_H
+#define SLUICE_DETAIL_DEFINE_H
+
+#ifdef __HIP__
+#include <hip/hip_runtime.h>
+#endif
+
+#include <sluice/detail/divide.h>
+#include <sluice/detail/gpu_loop.h>
+#include <sluice/detail/launch.h>
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types, names and code. */
+
+/* ---- Functions and declarations ---- */
+
+/* Each file has its own list, so a kernel need not name what it uses. */
+static SLUICE_UNUSED sluice_shared_text *sluice_shared_texts;
+
+static inline void sluice_add_shared_text(sluice_shared_text *added)
+{
+    sluice_shared_text **place = &sluice_shared_texts;
+    while (*place && (*place)->order < added->order)
+        place = &(*place)->next;
+    added->next = *place;
+    *place = added;
+}
+
+/* __extension__ lifts the standard's limit on the length of a string. */
+#define SLUICE_TEXT(string)                                                                                  \
+    {                                                                                                        \
+        __extension__ string, __FILE__, __LINE__                                                             \
+    }
+
+/* The priority is the first that programs may use, so that a launch from their own constructors finds it. */
+#define SLUICE_SHARE(order, is_function, prefix, ...)                                                        \
+    prefix __VA_ARGS__ __attribute__((constructor(101))) static void SLUICE_JOIN(sluice_share_, order)(void) \
+    {                                                                                                        \
+        static sluice_shared_text sluice_this = {SLUICE_TEXT(#__VA_ARGS__), order, is_function, NULL};       \
+        sluice_add_shared_text(&sluice_this);                                                                \
+    }
+
+/* ---- Ahead of time ---- */
+
+#if defined(__CUDACC__)
+static inline int sluice_find_nvidia_function(const void *symbol, void **function)
+{
+    return cudaGetFuncBySymbol((cudaFunction_t *)function, symbol);
+}
+#define SLUICE_DEFINE_AHEAD_OF_TIME(kernel) SLUICE_DEFINE_GPU_ENTRY(static, kernel)
+#define SLUICE_AHEAD_OF_TIME(kernel) (const void *)kernel##_entry, sluice_find_nvidia_function
+#elif defined(__HIP__)
+#define SLUICE_DEFINE_AHEAD_OF_TIME(kernel) SLUICE_DEFINE_GPU_ENTRY(static, kernel)
+#define SLUICE_AHEAD_OF_TIME(kernel) (const void *)kernel##_entry, NULL
+#else
+#define SLUICE_DEFINE_AHEAD_OF_TIME(kernel)
+#define SLUICE_AHEAD_OF_TIME(kernel) NULL, NULL
+#endif
+
+/* hipcc would copy a constant to the device, where the host's functions that it points to do not exist. */
+#ifdef __HIP__
+#define SLUICE_HOST_CONSTANT static
+#else
+#define SLUICE_HOST_CONSTANT static const
+#endif
+
+/* ---- Kernels ---- */
+
+/* In C++ a `return` with no value is an error already. */
+#ifdef __cplusplus
+#define SLUICE_FORBIDDING_RETURN(...) __VA_ARGS__
+#else
+#define SLUICE_FORBIDDING_RETURN(...)                                                                        \
+    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic error \"-Wreturn-type\"")                         \
+        __VA_ARGS__ _Pragma("GCC diagnostic pop")
+#endif
+
+#define SLUICE_DESCRIBE(unused, form, place, mode, type, name) {#name, place, mode, SLUICE_CODE_OF(type)},
+
+/* clang-format off */
+#define SLUICE_DEFINE_KERNEL(name, parameters, ...)                                                          \
+    SLUICE_DEFINE_ROUTES(name##_sluice, #name, #parameters ", " #__VA_ARGS__, parameters, __VA_ARGS__)
+
+#define SLUICE_DEFINE_ROUTES(kernel, name, text, parameters, ...)                                            \
+    SLUICE_FORBIDDING_RETURN(SLUICE_DEFINE_ELEMENT(kernel, parameters, __VA_ARGS__))                         \
+    SLUICE_ASSERT(SLUICE_COUNT parameters <= SLUICE_MOST_PARAMETERS, name " has too many parameters");       \
+    SLUICE_ASSERT(kernel##_whole_totals == 0 || kernel##_column_totals == 0,                                 \
+                  name " cannot reduce both the whole range and by column");                                 \
+    SLUICE_DEFINE_SIGNATURE(kernel, parameters)                                                              \
+    SLUICE_DEFINE_HOST_LOOPS(kernel)                                                                         \
+    SLUICE_DEFINE_AHEAD_OF_TIME(kernel)                                                                      \
+    static const sluice_parameter kernel##_parameters[] = {SLUICE_EACH_PARAMETER(SLUICE_DESCRIBE, ~, parameters)}; \
+    static void *kernel##_builds;                                                                            \
+    SLUICE_HOST_CONSTANT SLUICE_UNUSED sluice_kernel kernel##_kernel = {                                     \
+        SLUICE_KERNEL_FORMAT, SLUICE_COUNT parameters, name, kernel##_parameters, sizeof(kernel##_totals),   \
+        &kernel##_builds, kernel##_run_tile, kernel##_conclude, sluice_for_each_job,                         \
+        SLUICE_TEXT(text), &sluice_shared_texts, SLUICE_AHEAD_OF_TIME(kernel)};
+
+/* ---- One body for several types ---- */
+
+#define SLUICE_FOR_TYPES(definition, ...) SLUICE_OUTER(SLUICE_FOR_TYPE, definition, __VA_ARGS__)
+#define SLUICE_FOR_TYPE(definition, type) SLUICE_FOR_TYPE_(type, SLUICE_UNWRAP definition)
+#define SLUICE_FOR_TYPE_(...) SLUICE_INSTANTIATE(__VA_ARGS__)
+#define SLUICE_INSTANTIATE(type, name, parameters, body)                                                     \
+    SLUICE_KERNEL(name##_##type, (SLUICE_REST(~ SLUICE_EACH_PARAMETER(SLUICE_RETYPE, type, parameters))),    \
+                  typedef type SLUICE_T; (void)sizeof(SLUICE_T); SLUICE_UNWRAP body)
+
+#define SLUICE_IF_GENERIC_SLUICE_T(chosen) ~, (chosen)
+#define SLUICE_RETYPE(chosen, form, place, mode, type, name)                                                 \
+    , (form, place, mode, SLUICE_UNWRAP_SECOND(SLUICE_IF_GENERIC_##type(chosen), (type), ~), name)
+/* clang-format on */
+
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#endif

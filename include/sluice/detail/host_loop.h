@@ -1,0 +1,133 @@
+/* Private to sluice/kernel.h: the loops that run a kernel on the host. They are in the program, so that its
+ * compiler can put the body inside them and vectorise it. libsluice cuts the range into tiles. */
+#ifndef SLUICE_DETAIL_HOST_LOOP_H
+#define SLUICE_DETAIL_HOST_LOOP_H
+
+#include <sluice/detail/element.h>
+
+#include <string.h>
+
+enum {
+    /* A reduction keeps this many running totals, so that no addition waits for the one before it. */
+    SLUICE_HOST_LANES = 256,
+    /* At -O2, gcc vectorises only a loop whose length it knows to be a multiple of the vector's. */
+    SLUICE_HOST_GRAIN = 32
+};
+
+typedef enum sluice_walk {
+    SLUICE_WALK_DOWN,   /* One column, in which every argument's elements are adjacent. */
+    SLUICE_WALK_ACROSS, /* Row by row, and those of every COLWISE argument are adjacent. */
+    SLUICE_WALK_STRIDED /* Anything else: down if the range has one column. */
+} sluice_walk;
+
+/* When reducing by column it is at most SLUICE_HOST_LANES wide, and has a total for each column. */
+typedef struct sluice_tile {
+    int64_t row, col, rows, cols;
+    sluice_walk walk;
+} sluice_tile;
+
+static inline void sluice_for_each_job(int64_t count, void (*run)(void *, int64_t), void *context)
+{
+#ifdef _OPENMP
+#pragma omp parallel for schedule(static) if (count > 1)
+#endif
+    for (int64_t job = 0; job < count; job++)
+        run(context, job);
+}
+
+#if defined(__CUDACC__) || defined(__clang__)
+/* clang's own hint is an order, and warns about each body that it cannot vectorise. It checks for overlap
+ * when the program runs instead. */
+#define SLUICE_INDEPENDENT
+#else
+#define SLUICE_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
+#define SLUICE_ON_HOST static inline __attribute__((always_inline, unused))
+
+SLUICE_ON_HOST sluice_position sluice_walk_to(sluice_walk walk, int is_down, int64_t row, int64_t col, int64_t steps)
+{
+    sluice_position at = {is_down ? row + steps : row, is_down ? col : col + steps, 0, 0};
+    if (walk != SLUICE_WALK_STRIDED) {
+        at.index = is_down ? at.row : at.col;
+        at.at_index = is_down ? 1 << SLUICE_BY_POINT | 1 << SLUICE_BY_ROW : 1 << SLUICE_BY_COLUMN;
+    }
+    return at;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name. */
+/* clang-format off */
+#define SLUICE_DEFINE_HOST_LOOPS(kernel)                                                                     \
+    SLUICE_ON_HOST void kernel##_element(SLUICE_AT_ELEMENT(kernel), kernel##_totals *sluice_lane)            \
+    {                                                                                                        \
+        kernel##_item sluice_item;                                                                           \
+        kernel##_load(sluice_frame, sluice_here, &sluice_item);                                              \
+        kernel##_body(sluice_frame, sluice_here, &sluice_item);                                              \
+        kernel##_store(sluice_frame, sluice_here, &sluice_item);                                             \
+        kernel##_merge(sluice_lane, &sluice_item.sluice_terms);                                              \
+    }                                                                                                        \
+    SLUICE_ON_HOST void kernel##_walk(const kernel##_frame *sluice_frame, sluice_tile sluice_part,           \
+                                      sluice_walk sluice_way, int sluice_is_down, kernel##_totals *sluice_lanes) \
+    {                                                                                                        \
+        const int64_t sluice_lines = sluice_is_down ? 1 : sluice_part.rows;                                  \
+        const int64_t sluice_length = sluice_is_down ? sluice_part.rows : sluice_part.cols;                  \
+        const int64_t sluice_most =                                                                          \
+            kernel##_whole_totals + kernel##_column_totals > 0 ? (int64_t)SLUICE_HOST_LANES : sluice_length; \
+        for (int64_t sluice_row = sluice_part.row; sluice_row < sluice_part.row + sluice_lines; sluice_row++) \
+            for (int64_t sluice_done = 0; sluice_done < sluice_length; sluice_done += sluice_most) {         \
+                const int64_t sluice_left = sluice_length - sluice_done;                                     \
+                const int64_t sluice_count = sluice_left < sluice_most ? sluice_left : sluice_most;          \
+                const int64_t sluice_even =                                                                  \
+                    sluice_way == SLUICE_WALK_STRIDED ? 0 : sluice_count & -(int64_t)SLUICE_HOST_GRAIN;      \
+                SLUICE_INDEPENDENT                                                                           \
+                SLUICE_RUN_ELEMENTS(kernel, 0, sluice_even)                                                  \
+                SLUICE_INDEPENDENT                                                                           \
+                SLUICE_RUN_ELEMENTS(kernel, sluice_even, sluice_count)                                       \
+            }                                                                                                \
+    }                                                                                                        \
+    static void kernel##_run_tile(const void *sluice_given, const sluice_tile *sluice_part, void *sluice_out) \
+    {                                                                                                        \
+        /* A copy, which the compiler knows that the body's stores leave alone. */                           \
+        kernel##_frame sluice_frame;                                                                         \
+        memcpy(&sluice_frame, sluice_given, sizeof sluice_frame);                                            \
+        kernel##_totals sluice_lanes[SLUICE_HOST_LANES];                                                     \
+        for (int sluice_i = 0; sluice_i < SLUICE_HOST_LANES; sluice_i++)                                     \
+            kernel##_start(&sluice_frame, &sluice_lanes[sluice_i]);                                          \
+        if (sluice_part->walk == SLUICE_WALK_DOWN)                                                           \
+            kernel##_walk(&sluice_frame, *sluice_part, SLUICE_WALK_DOWN, 1, sluice_lanes);                   \
+        else if (sluice_part->walk == SLUICE_WALK_ACROSS)                                                    \
+            kernel##_walk(&sluice_frame, *sluice_part, SLUICE_WALK_ACROSS, 0, sluice_lanes);                 \
+        else if (sluice_frame.sluice_tiling.cols == 1)                                                       \
+            kernel##_walk(&sluice_frame, *sluice_part, SLUICE_WALK_STRIDED, 1, sluice_lanes);                \
+        else                                                                                                 \
+            kernel##_walk(&sluice_frame, *sluice_part, SLUICE_WALK_STRIDED, 0, sluice_lanes);                \
+        const int sluice_kept = kernel##_column_totals > 0 && sluice_frame.sluice_tiling.cols > 1            \
+                                    ? SLUICE_HOST_LANES : 1;                                                 \
+        for (int sluice_half = SLUICE_HOST_LANES / 2; sluice_half >= sluice_kept; sluice_half /= 2)          \
+            for (int sluice_i = 0; sluice_i < sluice_half; sluice_i++)                                       \
+                kernel##_merge(&sluice_lanes[sluice_i], &sluice_lanes[sluice_i + sluice_half]);              \
+        if (kernel##_whole_totals + kernel##_column_totals > 0)                                              \
+            memcpy(sluice_out, sluice_lanes,                                                                 \
+                   (size_t)(sluice_kept > 1 ? sluice_part->cols : 1) * sizeof(kernel##_totals));             \
+    }                                                                                                        \
+    static void kernel##_conclude(const void *sluice_given, const void *sluice_parts, int64_t sluice_count,  \
+                                  int64_t sluice_step, int64_t sluice_col)                                   \
+    {                                                                                                        \
+        const sluice_position sluice_here = {0, sluice_col, 0, 0};                                           \
+        kernel##_totals sluice_totals;                                                                       \
+        kernel##_start((const kernel##_frame *)sluice_given, &sluice_totals);                                \
+        for (int64_t sluice_i = 0; sluice_i < sluice_count; sluice_i++)                                      \
+            kernel##_merge(&sluice_totals, (const kernel##_totals *)sluice_parts + sluice_i * sluice_step);  \
+        kernel##_publish((const kernel##_frame *)sluice_given, sluice_here, &sluice_totals);                 \
+    }
+
+#define SLUICE_RUN_ELEMENTS(kernel, from, to)                                                                \
+    for (int64_t sluice_i = from; sluice_i < to; sluice_i++)                                                 \
+        kernel##_element(                                                                                    \
+            sluice_frame,                                                                                    \
+            sluice_walk_to(sluice_way, sluice_is_down, sluice_row, sluice_part.col, sluice_done + sluice_i), \
+            &sluice_lanes[kernel##_whole_totals + kernel##_column_totals > 0 ? sluice_i : 0]);
+/* clang-format on */
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#endif

@@ -1,0 +1,184 @@
+/* Opening and closing executors, and the calls that only pass through to their stream.
+ *
+ * Two executors with the same identity are on the same stream. A stream's handle cannot tell that, since the
+ * driver gives a destroyed stream's handle to the next. */
+#include "exec/exec.h"
+
+#include "exec/handles.h"
+#include "pool/pool.h"
+#include "transfer.h"
+
+#define WRAPPED_IDENTITY (UINT64_C(1) << 63)
+
+sluice_status exec_check(const char *function, const sluice_exec *exec)
+{
+    if (UNLIKELY(!exec || stream_is_empty(exec->stream)))
+        return FAIL(SLUICE_ERR_INVALID, "%s: the executor %s", function,
+                    exec ? "is closed, or was never opened" : "is NULL");
+    return exec_is_pooled(exec) ? pool_check_lease(function, &exec->lease) : SLUICE_OK;
+}
+
+/* ---- Opening ---- */
+
+static sluice_exec holding(sluice_lease lease)
+{
+    sluice_priority priority = lane_of_lease(&lease)->priority;
+    uint32_t index = (uint32_t)(lease.token & TOKEN_INDEX_MASK);
+    return (sluice_exec){.stream = lease.stream,
+                         .lease = lease,
+                         .priority = priority,
+                         .identity = token_of(priority, index, lease.pool->serial * GENERATION_STEP)};
+}
+
+sluice_status sluice_exec_open(sluice_pool *pool, sluice_priority priority, int64_t timeout_us, sluice_exec *exec)
+{
+    if (!exec)
+        return FAIL_NULL(exec);
+    sluice_lease lease;
+    sluice_status status = pool ? SLUICE_OK : sluice_default_pool_get(&pool);
+    if (status == SLUICE_OK)
+        status = sluice_acquire(pool, priority, timeout_us, &lease);
+    *exec = status == SLUICE_OK ? holding(lease) : (sluice_exec){0};
+    return status;
+}
+
+sluice_status sluice_exec_adopt(sluice_lease *lease, sluice_exec *exec)
+{
+    if (!exec)
+        return FAIL_NULL(exec);
+    sluice_status status = pool_check_lease(__func__, lease);
+    sluice_exec opened = {0};
+    if (status == SLUICE_OK) {
+        opened = holding(*lease);
+        *lease = (sluice_lease){0};
+    }
+    *exec = opened;
+    return status;
+}
+
+sluice_status sluice_exec_wrap(sluice_stream stream, sluice_priority priority, sluice_exec *exec)
+{
+    static _Atomic uint64_t wrapped;
+    if (!exec)
+        return FAIL_NULL(exec);
+    *exec = (sluice_exec){0};
+    if (stream_is_empty(stream))
+        return FAIL_EMPTY(stream);
+    sluice_status status = pool_check_priority(__func__, priority);
+    if (status == SLUICE_OK)
+        *exec = (sluice_exec){.stream = stream, .priority = priority, .identity = WRAPPED_IDENTITY | ++wrapped};
+    return status;
+}
+
+/* ---- Closing ---- */
+
+/* The handles go first: once the lease is back, the pool may be destroyed. */
+static sluice_status begin_closing(const char *function, sluice_exec *exec)
+{
+    sluice_status status = exec_check(function, exec);
+    if (status == SLUICE_OK && (exec->turn || exec->handle_set))
+        handles_let_go(exec);
+    return status;
+}
+
+static sluice_status end_closing(sluice_exec *exec, sluice_status status)
+{
+    if (status == SLUICE_OK || status == SLUICE_ERR_DEVICE_LOST)
+        *exec = (sluice_exec){0};
+    return status;
+}
+
+sluice_status sluice_exec_close(sluice_exec *exec)
+{
+    sluice_status status = begin_closing(__func__, exec);
+    if (status != SLUICE_OK)
+        return status;
+    return end_closing(exec, exec_is_pooled(exec) ? sluice_release(&exec->lease) : SLUICE_OK);
+}
+
+sluice_status sluice_exec_finish(sluice_exec *exec)
+{
+    /* This call does touch a wrapped stream, so it can leave the handles fit for reuse. */
+    if (exec && exec->turn)
+        (void)sluice_exec_return_handles(exec);
+    sluice_status status = begin_closing(__func__, exec);
+    if (status != SLUICE_OK)
+        return status;
+    return end_closing(exec, exec_is_pooled(exec) ? sluice_finish(&exec->lease) : sluice_stream_sync(exec->stream));
+}
+
+sluice_status sluice_exec_close_notify(sluice_exec *exec, sluice_done_fn *done, void *arg)
+{
+    if (exec && !stream_is_empty(exec->stream) && !exec_is_pooled(exec))
+        return FAIL(SLUICE_ERR_UNSUPPORTED, "an executor round a wrapped stream has no pool to deliver a "
+                                            "callback: open it from a pool, or use sluice_stream_call");
+    sluice_status status = begin_closing(__func__, exec);
+    return status == SLUICE_OK ? end_closing(exec, sluice_release_notify(&exec->lease, done, arg)) : status;
+}
+
+/* ---- Order ---- */
+
+sluice_status sluice_exec_sync(const sluice_exec *exec)
+{
+    sluice_status status = exec_check(__func__, exec);
+    return status == SLUICE_OK ? sluice_stream_sync(exec->stream) : status;
+}
+
+sluice_status sluice_exec_after(const sluice_exec *exec, const sluice_exec *earlier)
+{
+    sluice_status status = exec_check(__func__, exec);
+    if (status == SLUICE_OK)
+        status = exec_check(__func__, earlier);
+    return status == SLUICE_OK ? sluice_stream_after(exec->stream, earlier->stream) : status;
+}
+
+sluice_status sluice_exec_record(const sluice_exec *exec, sluice_event *event)
+{
+    sluice_status status = exec_check(__func__, exec);
+    return status == SLUICE_OK ? sluice_event_record(event, exec->stream) : status;
+}
+
+sluice_status sluice_exec_wait_event(const sluice_exec *exec, sluice_event *event)
+{
+    sluice_status status = exec_check(__func__, exec);
+    return status == SLUICE_OK ? sluice_stream_wait_event(exec->stream, event) : status;
+}
+
+/* ---- Copies and fills ---- */
+
+static sluice_status copy(const char *function, const sluice_exec *exec, struct transfer transfer)
+{
+    sluice_status status = exec_check(function, exec);
+    return status == SLUICE_OK ? transfer_copy(function, exec->stream, transfer) : status;
+}
+
+static sluice_status fill(const char *function, const sluice_exec *exec, struct transfer transfer)
+{
+    sluice_status status = exec_check(function, exec);
+    return status == SLUICE_OK ? transfer_fill(function, exec->stream, transfer) : status;
+}
+
+sluice_status sluice_exec_copy(const sluice_exec *exec, void *to, const void *from, size_t bytes)
+{
+    return copy(__func__, exec, (struct transfer){.to = to, .from = from, .row_bytes = bytes, .rows = 1});
+}
+
+sluice_status sluice_exec_copy_2d(const sluice_exec *exec, void *to, size_t to_pitch, const void *from,
+                                  size_t from_pitch, size_t row_bytes, size_t rows)
+{
+    return copy(__func__, exec,
+                (struct transfer){.to = to, .from = from, .to_pitch = to_pitch, .from_pitch = from_pitch,
+                                  .row_bytes = row_bytes, .rows = rows});
+}
+
+sluice_status sluice_exec_fill(const sluice_exec *exec, void *to, uint8_t byte, size_t bytes)
+{
+    return fill(__func__, exec, (struct transfer){.to = to, .row_bytes = bytes, .rows = 1, .byte = byte});
+}
+
+sluice_status sluice_exec_fill_2d(const sluice_exec *exec, void *to, size_t pitch, uint8_t byte, size_t row_bytes,
+                                  size_t rows)
+{
+    return fill(__func__, exec,
+                (struct transfer){.to = to, .to_pitch = pitch, .row_bytes = row_bytes, .rows = rows, .byte = byte});
+}

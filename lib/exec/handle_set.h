@@ -1,0 +1,24 @@
+/* The BLAS and the sparse handle of one stream. Whoever calls these has the set alone. */
+#ifndef SLUICE_EXEC_HANDLE_SET_H
+#define SLUICE_EXEC_HANDLE_SET_H
+
+#include "stream.h"
+
+#define LIBRARIES 2
+
+struct handle_set {
+    void *handles[LIBRARIES];
+    unsigned bound, used; /* Bits of sluice_library. */
+};
+
+/* Makes the handle and binds it, as far as that is still to do. `multiprocessors` is as the backend has it. */
+sluice_status handle_set_get(struct handle_set *set, sluice_stream stream, int multiprocessors,
+                             sluice_library library, void **handle);
+
+/* Undoes what the last user may have set. */
+sluice_status handle_set_restore(struct handle_set *set, sluice_device *device);
+
+/* Stalls the device. */
+void handle_set_destroy(struct handle_set *set, sluice_device *device);
+
+#endif

@@ -1,0 +1,28 @@
+/* What executors keep on a pooled stream, for as long as that lives. */
+#ifndef SLUICE_EXEC_KIT_H
+#define SLUICE_EXEC_KIT_H
+
+#include "base/turn.h"
+#include "exec/handle_set.h"
+
+struct kit {
+    struct attachment attachment;
+    sluice_stream stream;
+    int multiprocessors; /* Of its partition, or 0. */
+
+    struct turn turn;
+    _Atomic uint32_t turn_number; /* Of the present turn, or of the next. Never 0. */
+    struct handle_set set;
+
+    _Atomic(void *) scratch; /* See scratch.h. */
+};
+
+/* Made at first use. */
+sluice_status kit_at(sluice_pool *pool, sluice_priority priority, uint32_t index, struct kit **kit);
+
+static inline sluice_status kit_of(const sluice_exec *exec, struct kit **kit)
+{
+    return kit_at(exec->lease.pool, exec->priority, (uint32_t)sluice_lease_index(&exec->lease), kit);
+}
+
+#endif

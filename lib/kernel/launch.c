@@ -1,0 +1,72 @@
+/* Launching and preparing kernels. */
+#include "kernel/build.h"
+#include "kernel/run.h"
+
+#include <inttypes.h>
+
+static sluice_status check(const char *function, const sluice_exec *exec, const sluice_kernel *kernel)
+{
+    if (!kernel)
+        return FAIL(SLUICE_ERR_INVALID, "%s: kernel is NULL", function);
+    if (kernel->format != SLUICE_KERNEL_FORMAT)
+        return FAIL(SLUICE_ERR_UNSUPPORTED, "%s: the program was built with a later Sluice than this library",
+                    function);
+    return exec_check(function, exec);
+}
+
+static bool runs_on_host(const sluice_exec *exec)
+{
+    return !exec->stream.device->backend->kernel_launch;
+}
+
+static sluice_status launch(const sluice_exec *exec, const sluice_kernel *kernel, sluice_range range,
+                            const sluice_argument *arguments)
+{
+    struct frame frame;
+    struct layout layout;
+    sluice_status status = frame_fill(kernel, range, arguments, &frame, &layout);
+    if (status != SLUICE_OK)
+        return status;
+    bool has_results = layout.reduces && (!layout.by_column || range.cols > 0);
+    if ((range.rows == 0 || range.cols == 0) && !has_results)
+        return SLUICE_OK;
+    if (runs_on_host(exec))
+        return run_on_host(exec, kernel, &frame, &layout);
+
+    struct launch built;
+    status = build_get(kernel, exec->stream.device, &built);
+    return status == SLUICE_OK ? run_on_gpu(exec, kernel, built, &frame, &layout) : status;
+}
+
+sluice_status sluice_kernel_launch(const sluice_exec *exec, const sluice_kernel *kernel, sluice_range range,
+                                   const sluice_argument *arguments)
+{
+    sluice_status status = arguments ? check("sluice_launch", exec, kernel) : FAIL_NULL(arguments);
+    if (status != SLUICE_OK)
+        return status;
+    status = launch(exec, kernel, range, arguments);
+    if (LIKELY(status == SLUICE_OK))
+        return status;
+    return FAIL(status, "cannot launch %s over %" PRId64 " x %" PRId64 ": %s", kernel->name, range.rows, range.cols,
+                sluice_last_error());
+}
+
+sluice_status sluice_kernel_prepare(const sluice_exec *exec, const sluice_kernel *kernel)
+{
+    sluice_status status = check("sluice_prepare", exec, kernel);
+    if (status == SLUICE_OK)
+        status = stream_check_uncaptured(exec->stream, "prepare a kernel");
+    if (status == SLUICE_OK && !runs_on_host(exec)) {
+        struct launch built;
+        status = build_get(kernel, exec->stream.device, &built);
+        if (status == SLUICE_OK)
+            status = run_idle_on_gpu(exec, built);
+    }
+    return status == SLUICE_OK ? sluice_stream_sync(exec->stream) : status;
+}
+
+const char *sluice_kernel_log(const sluice_device *device, const sluice_kernel *kernel)
+{
+    const char *log = kernel && kernel->format == SLUICE_KERNEL_FORMAT ? build_log(kernel, device) : NULL;
+    return log ? log : "";
+}

@@ -1,0 +1,55 @@
+// What NVRTC and hipRTC see first. They have no C library, and a kernel's text has that library's macros
+// expanded in it, as gcc or clang does that. So this gives each name that can turn up its meaning on a GPU.
+#define SLUICE_AT_RUN_TIME
+
+// Macros, since some releases of hipRTC have typedefs of these names, and others do not.
+typedef signed char sluice_int8;
+typedef unsigned char sluice_uint8;
+typedef unsigned short sluice_uint16;
+typedef unsigned long sluice_uint64;
+#define int8_t sluice_int8
+#define uint8_t sluice_uint8
+#define int16_t short
+#define uint16_t sluice_uint16
+#define int32_t int
+#define uint32_t unsigned
+#define int64_t long
+#define uint64_t sluice_uint64
+
+#define _Bool bool
+#define restrict __restrict__
+
+#define __builtin_inf() __longlong_as_double(0x7ff0000000000000)
+#define __builtin_inff() __int_as_float(0x7f800000)
+#define __builtin_huge_val() __builtin_inf()
+#define __builtin_huge_valf() __builtin_inff()
+#define __builtin_nanf(payload) __int_as_float(0x7fc00000)
+#define __builtin_isnan(x) ((int)isnan(x))
+#define __builtin_isfinite(x) ((int)isfinite(x))
+#define __builtin_signbit(x) ((int)signbit(x))
+#define __builtin_isinf_sign(x) sluice_by_class(0, 1, 0, 0, 0, x, true)
+#define __builtin_isnormal(x) sluice_by_class(0, 0, 1, 0, 0, x, false)
+#define __builtin_fpclassify(...) sluice_by_class(__VA_ARGS__, false)
+#define __builtin_isgreater(a, b) ((a) > (b))
+#define __builtin_isgreaterequal(a, b) ((a) >= (b))
+#define __builtin_isless(a, b) ((a) < (b))
+#define __builtin_islessequal(a, b) ((a) <= (b))
+#define __builtin_islessgreater(a, b) (fabs((double)(a) - (double)(b)) > 0)
+#define __builtin_isunordered(a, b) (isnan((double)(a)) | isnan((double)(b)))
+
+template <class T>
+static inline __device__ int sluice_by_class(int nan, int infinite, int normal, int subnormal, int zero, T x,
+                                             bool with_sign)
+{
+    const double least_normal = sizeof(T) == sizeof(float) ? 0x1p-126 : 0x1p-1022;
+    if (isnan(x))
+        return nan;
+    if (isinf(x))
+        return with_sign && x < 0 ? -infinite : infinite;
+    if (x == 0)
+        return zero;
+    return fabs((double)x) < least_normal ? subnormal : normal;
+}
+
+#define SLUICE_RUN_TIME_KERNEL(kernel, parameters, ...)                                                      \
+    SLUICE_DEFINE_ELEMENT(kernel, parameters, __VA_ARGS__) SLUICE_DEFINE_GPU_ENTRY(extern "C", kernel)

@@ -1,0 +1,88 @@
+/* Planning how a GPU's blocks share a range; sluice/detail/gpu_loop.h follows the plan. It depends on the
+ * range alone, so a reduction gives the same bits on every stream and in every partition. */
+#include "kernel/run.h"
+
+#include "exec/scratch.h"
+
+#include <sluice/detail/gpu_loop.h>
+
+enum {
+    /* AMD needs blocks times threads to stay below 2^32. */
+    MOST_BLOCKS = (1 << 24) - 1,
+    /* Until there are more blocks than a large GPU runs at once, a thread takes one element. */
+    BLOCKS_TO_FILL_A_GPU = 2048,
+    /* One block folds all the totals, so more would lengthen the end for no gain in bandwidth. */
+    MOST_REDUCING_BLOCKS = 2 * SLUICE_SCRATCH_COUNTERS,
+    MOST_TOTALS_TO_FOLD = 16384,
+    WIDEST_STRIP = 32
+};
+
+/* For any n below 2^63, n / cols is the high word of 2n times the reciprocal, shifted right. */
+static void plan_division(sluice_plan *plan)
+{
+    __extension__ typedef unsigned __int128 wide;
+    plan->shift = plan->cols > 1 ? (uint8_t)(64 - __builtin_clzll((uint64_t)plan->cols - 1)) : 0;
+    plan->reciprocal =
+        1 + (plan->cols > 1 ? (uint64_t)(((wide)1 << (63 + plan->shift)) / (uint64_t)plan->cols) : UINT64_C(1) << 63);
+}
+
+static void plan_map(sluice_plan *plan)
+{
+    int64_t blocks = divide_rounding_up(plan->rows * plan->cols, SLUICE_BLOCK_THREADS);
+    plan->is_batched = blocks > BLOCKS_TO_FILL_A_GPU;
+    plan->groups = (uint32_t)clamp(plan->is_batched ? divide_rounding_up(blocks, SLUICE_BATCH) : blocks, 1, MOST_BLOCKS);
+}
+
+/* Returns the number of strips. */
+static int64_t plan_reduction(sluice_plan *plan, bool by_column)
+{
+    int64_t strips = by_column ? divide_rounding_up(plan->cols, WIDEST_STRIP) : 1;
+    plan->width = (uint8_t)(by_column ? clamp(plan->cols, 1, WIDEST_STRIP) : 1);
+    int64_t lines = by_column ? plan->rows : plan->rows * plan->cols;
+    int64_t passes = divide_rounding_up(lines, SLUICE_BLOCK_THREADS / plan->width);
+    int64_t most = clamp(MOST_REDUCING_BLOCKS / strips, 1, MOST_TOTALS_TO_FOLD / plan->width);
+    /* Few blocks have few totals to fold, and a single one needs no scratch memory. */
+    plan->is_batched = true;
+    plan->groups = (uint32_t)clamp(divide_rounding_up(passes, SLUICE_REDUCING_BATCH), 1, most);
+    return strips;
+}
+
+static sluice_status queue(const sluice_exec *exec, struct launch launch, int64_t blocks, struct frame *frame)
+{
+    launch.blocks = (uint32_t)clamp(blocks, 1, MOST_BLOCKS);
+    launch.threads = SLUICE_BLOCK_THREADS;
+    launch.frame = frame;
+    return DEVICE_CALL(exec->stream.device, "launch a kernel", kernel_launch, exec->stream.native, &launch);
+}
+
+sluice_status run_on_gpu(const sluice_exec *exec, const sluice_kernel *kernel, struct launch launch,
+                         struct frame *frame, const struct layout *layout)
+{
+    sluice_plan *plan = &frame->plan;
+    plan->is_dense = layout->points_are_dense;
+    plan_division(plan);
+    if (!layout->reduces) {
+        plan_map(plan);
+        return queue(exec, launch, plan->groups, frame);
+    }
+    int64_t strips = plan_reduction(plan, layout->by_column);
+    int64_t blocks = strips * plan->groups;
+    if (plan->groups == 1)
+        return queue(exec, launch, blocks, frame);
+
+    struct scratch scratch;
+    size_t counter_bytes = SLUICE_SCRATCH_COUNTERS * sizeof(uint32_t);
+    sluice_status status =
+        scratch_begin(exec, counter_bytes, counter_bytes + (size_t)blocks * plan->width * kernel->totals_size, &scratch);
+    if (status != SLUICE_OK)
+        return status;
+    plan->scratch = scratch.memory;
+    status = queue(exec, launch, blocks, frame);
+    scratch_end(exec, scratch);
+    return status;
+}
+
+sluice_status run_idle_on_gpu(const sluice_exec *exec, struct launch launch)
+{
+    return queue(exec, launch, 1, &(struct frame){0});
+}

@@ -1,0 +1,14 @@
+/* Counts, and can refuse, what the library asks of the system on this thread: memory, threads and descriptors.
+ * A program that is linked with resources.c puts its own functions in front of the C library's. */
+#ifndef TESTS_RIG_RESOURCES_H
+#define TESTS_RIG_RESOURCES_H
+
+#include <stdbool.h>
+
+/* Starts counting on this thread, and refuses the k-th request from now; 0 refuses none. */
+void resources_watch(long k);
+
+/* Stops, and returns how many requests there were. */
+long resources_unwatch(void);
+
+#endif

@@ -1,0 +1,112 @@
+/* Simulated modules and launches. The images come from the real NVRTC and hipRTC, but nothing here can run
+ * them: a launch only takes its place in the stream. The one kernel that runs is the library's blocker. */
+#include "state.h"
+
+#include "base/clock.h"
+
+#include <cuda.h>
+#include <elf.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct blocker {
+    const unsigned *word;
+    int64_t limit_ns;
+};
+
+static char blocker_function, compiled_function;
+
+simError_t simModuleLoadData(simModule_t *module, const void *image)
+{
+    *module = (void *)image;
+    simError_t error = enter_context();
+    counters.modules_loaded += !error;
+    counters.stalls += !error;
+    return leave(error);
+}
+
+/* In an object file the names come before the table of sections. */
+simError_t simModuleGetFunction(simFunction_t *function, simModule_t module, const char *name)
+{
+    bool is_object = strncmp(module, ELFMAG, SELFMAG) == 0;
+    size_t length = is_object ? ((const Elf64_Ehdr *)module)->e_shoff : strlen(module);
+    *function = is_object ? &compiled_function : &blocker_function;
+    return leave(memmem(module, length, name, strlen(name)) ? enter_context() : simErrorInvalidValue);
+}
+
+simError_t simModuleUnload(simModule_t module)
+{
+    (void)module;
+    return leave(enter_context());
+}
+
+static void run_blocker(void *boxed)
+{
+    struct blocker *blocker = boxed;
+    struct backoff backoff = backoff_begin(blocker->limit_ns / 1000);
+    while (!__atomic_load_n(blocker->word, __ATOMIC_SEQ_CST) && backoff_pause(&backoff)) {
+    }
+    free(blocker);
+}
+
+static void run_nothing(void *arg)
+{
+    (void)arg;
+}
+
+simError_t simModuleLaunchKernel(simFunction_t function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                                 unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                                 simStream_t stream, void **arguments, void **extra)
+{
+    uint64_t threads = (uint64_t)grid_x * block_x;
+    if (!function || threads == 0 || threads > UINT32_MAX || grid_y * grid_z * block_y * block_z != 1 ||
+        shared_bytes || extra)
+        return leave(simErrorInvalidValue);
+    simError_t error = enter_context();
+    if (error)
+        return leave(error);
+    counters.launches++;
+    struct blocker *blocker = function == &blocker_function ? malloc(sizeof *blocker) : NULL;
+    if (blocker)
+        *blocker = (struct blocker){*(void **)arguments[0], *(int64_t *)arguments[1]};
+    simulated_launch(stream, blocker ? run_blocker : run_nothing, blocker);
+    return simSuccess;
+}
+
+simError_t simLaunchKernel(const void *symbol, dim3 grid, dim3 block, void **arguments, size_t shared_bytes,
+                           simStream_t stream)
+{
+    return simModuleLaunchKernel((void *)symbol, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+                                 (unsigned)shared_bytes, stream, arguments, NULL);
+}
+
+/* ---- The same through NVIDIA's driver, which has no last error ---- */
+
+#define THROUGH_DRIVER(call)                                                                                 \
+    simError_t before = simPeekAtLastError(), error = (call);                                                \
+    simGetLastError();                                                                                       \
+    leave(before);                                                                                           \
+    return (CUresult)error
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image)
+{
+    THROUGH_DRIVER(simModuleLoadData(module, image));
+}
+
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
+{
+    THROUGH_DRIVER(simModuleGetFunction(function, module, name));
+}
+
+CUresult cuModuleUnload(CUmodule module)
+{
+    THROUGH_DRIVER(simModuleUnload(module));
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        CUstream stream, void **arguments, void **extra)
+{
+    THROUGH_DRIVER(simModuleLaunchKernel(function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes,
+                                         stream, arguments, extra));
+}

@@ -8,6 +8,8 @@ fs = import('fs')
 cc = meson.get_compiler('c')
 threads = dependency('threads')
 dl = cc.find_library('dl', required: false)
+libm = cc.find_library('m', required: false)
+has_cpp = add_languages('cpp', required: false, native: false)
 
 add_project_arguments(
   '-D_GNU_SOURCE',

@@ -46,7 +46,8 @@ sluice_status ledger_take(sluice_device *device, void *memory, bool is_ordered, 
                     device->title);
     if (!record) {
         const char *owner = is_ordered ? "sluice_memory" : "sluice_exec";
-        return FAIL(SLUICE_ERR_INVALID, "cannot free %p so: it is from %s_alloc; use %s_free", memory, owner, owner);
+        return FAIL(SLUICE_ERR_INVALID, "cannot free %p so: it is from %s_alloc; use %s_free", memory, owner,
+                    owner);
     }
     free(record);
     return SLUICE_OK;

@@ -16,7 +16,8 @@ struct allocation {
 bool ledger_add(sluice_device *device, const struct allocation *allocation);
 
 /* Takes the record out. It stays a resident. */
-sluice_status ledger_take(sluice_device *device, void *memory, bool is_ordered, struct allocation *allocation);
+sluice_status ledger_take(sluice_device *device, void *memory, bool is_ordered,
+                          struct allocation *allocation);
 
 sluice_status ledger_check_kind(sluice_memory_kind kind);
 

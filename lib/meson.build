@@ -117,12 +117,13 @@ foreach name, vendor : {'cuda': [cuda, 'nvidia'], 'hip': [hip, hip_platform]}
   endif
 endforeach
 
-sluice = declare_dependency(link_with: libsluice, include_directories: public_include)
+sluice = declare_dependency(link_with: libsluice, include_directories: public_include, dependencies: libm)
 sluice_static = declare_dependency(link_with: libsluice_static, include_directories: public_include,
-                                   dependencies: [threads, dl])
+                                   dependencies: [threads, dl, libm])
 meson.override_dependency('sluice', sluice)
 
 import('pkgconfig').generate(libsluice,
   description: 'Pools of CUDA and HIP streams for the threads of a service',
+  libraries: '-lm', # For kernels' bodies.
   libraries_private: [threads, dl],
 )

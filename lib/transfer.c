@@ -12,14 +12,15 @@ static sluice_status measure(const char *function, const char *name, const void 
     if (!start)
         return FAIL(SLUICE_ERR_INVALID, "%s: %s is NULL", function, name);
     if (t->rows > 1 && pitch < t->row_bytes)
-        return FAIL(SLUICE_ERR_INVALID, "%s: the pitch of %s is %zu, less than a row of %zu bytes", function, name,
-                    pitch, t->row_bytes);
+        return FAIL(SLUICE_ERR_INVALID, "%s: the pitch of %s is %zu, less than a row of %zu bytes", function,
+                    name, pitch, t->row_bytes);
     size_t extent;
     *rows = (struct rows){.start = (uintptr_t)start, .pitch = t->rows > 1 ? pitch : t->row_bytes};
-    if (__builtin_mul_overflow(t->rows - 1, pitch, &extent) || __builtin_add_overflow(extent, t->row_bytes, &extent) ||
+    if (__builtin_mul_overflow(t->rows - 1, pitch, &extent) ||
+        __builtin_add_overflow(extent, t->row_bytes, &extent) ||
         __builtin_add_overflow(rows->start, extent, &rows->end))
-        return FAIL(SLUICE_ERR_INVALID, "%s: %zu rows of %zu bytes at %s pass the end of memory", function, t->rows,
-                    t->row_bytes, name);
+        return FAIL(SLUICE_ERR_INVALID, "%s: %zu rows of %zu bytes at %s pass the end of memory", function,
+                    t->rows, t->row_bytes, name);
     return SLUICE_OK;
 }
 
@@ -76,5 +77,6 @@ sluice_status sluice_stream_copy(sluice_stream stream, void *to, const void *fro
 {
     if (stream_is_empty(stream))
         return FAIL_EMPTY(stream);
-    return transfer_copy(__func__, stream, (struct transfer){.to = to, .from = from, .row_bytes = bytes, .rows = 1});
+    return transfer_copy(__func__, stream,
+                         (struct transfer){.to = to, .from = from, .row_bytes = bytes, .rows = 1});
 }

@@ -58,7 +58,7 @@ install_build_tools() {
 # NVIDIA's own packages of the toolkit, which leave the driver alone.
 install_cuda() {
     ! command -v nvcc >/dev/null || return 0
-    pip_install --target "$tools/cuda" 'cuda-toolkit[nvcc,cudart,crt,nvvm,cccl,nvtx,cublas]==13.0.*'
+    pip_install --target "$tools/cuda" 'cuda-toolkit[nvcc,cudart,crt,nvvm,cccl,nvtx,cublas,nvrtc]==13.0.*'
     # The packages lack the name that a linker looks for.
     ln -sf libcublasLt.so.13 "$cuda_toolkit/lib/libcublasLt.so"
 }

@@ -12,6 +12,8 @@ simulated_worlds = ['simulated-cuda', 'simulated-hip']
 gpu_worlds = simulated_worlds + ['cuda', 'hip']
 all_worlds = ['host'] + gpu_worlds
 
+is_instrumented = get_option('b_sanitize') != 'none' or get_option('b_coverage')
+
 test_args = [
   '-DDEFAULT_KIND=SLUICE_POOL_' + get_option('default_pool').to_upper(),
   '-DDEFAULT_SIZE=@0@'.format(get_option('default_pool_size')),
@@ -45,16 +47,47 @@ foreach name, worlds : {
   'notify': all_worlds,
   'acquire_async': all_worlds,
   'fork': all_worlds,
+  'exec': all_worlds,
+  'transfers': all_worlds,
+  'launch': all_worlds,
   'capture': gpu_worlds,
   'guest': gpu_worlds,
   'stalls': simulated_worlds,
   'discovery': simulated_worlds,
   'vendor_calls': simulated_worlds,
 }
-  program = executable('test_' + name, 'test_@0@.c'.format(name), c_args: test_args, dependencies: rig)
+  program = executable('test_' + name, 'test_@0@.c'.format(name), name == 'exec' ? rig_resources : [],
+                       c_args: test_args, dependencies: rig)
   foreach world : worlds
     test(name, program, args: world, suite: world, kwargs: test_settings)
   endforeach
+endforeach
+
+# These fill a GPU's memory, or watch how much of it is free.
+foreach name, worlds : {
+  'exec_memory': all_worlds,
+  'handles': gpu_worlds,
+  'large_ranges': is_instrumented ? [] : ['host', 'cuda', 'hip'],
+}
+  program = executable('test_' + name, 'test_@0@.c'.format(name), dependencies: rig)
+  foreach world : worlds
+    test(name, program, args: world, suite: world, is_parallel: world not in ['cuda', 'hip'], kwargs: test_settings)
+  endforeach
+endforeach
+
+subdir('kernels')
+
+cupti = not_found
+cupti_args = ['-isystem' + cuda_dir / 'extras/CUPTI/include']
+if cuda.found() and cc.has_header('cupti.h', args: cupti_args, dependencies: cuda)
+  cupti = cc.find_library('cupti', dirs: cuda_lib_dirs + [cuda_dir / 'extras/CUPTI/lib64'], required: false)
+endif
+program = executable('test_default_stream', 'test_default_stream.c', cupti.found() ? 'rig/cupti_watch.c' : [],
+  c_args: [cupti_args, '-DHAS_CUPTI=@0@'.format(cupti.found().to_int())],
+  dependencies: [rig, cupti, cuda.partial_dependency(compile_args: true)],
+)
+foreach world : gpu_worlds
+  test('default_stream', program, args: world, suite: world, kwargs: test_settings)
 endforeach
 
 program = executable('test_device_loss', 'test_device_loss.c', dependencies: rig)
@@ -100,7 +133,7 @@ foreach vendor : ['cuda', 'hip']
 endforeach
 
 # An outside program would need the sanitizer's flags too.
-if get_option('b_sanitize') == 'none' and not get_option('b_coverage')
+if not is_instrumented
   test('packaging', find_program('check_packaging.sh'),
        args: [meson.project_source_root(), meson.project_build_root(), cc.cmd_array()],
        depends: [libsluice, libsluice_static, gpu_modules], suite: 'host')

@@ -5,11 +5,35 @@
 #include <sluice/cuda.h>
 #define TYPED(name) sluice_cuda_##name
 #define HANDLE(name) cuda##name##_t
+#define BORROW(library) sluice_cu##library##_borrow
+typedef struct cublasContext *blas_handle;
+typedef struct cusparseContext *sparse_handle;
 #else
 #include <sluice/hip.h>
 #define TYPED(name) sluice_hip_##name
 #define HANDLE(name) hip##name##_t
+#define BORROW(library) sluice_hip##library##_borrow
+typedef void *blas_handle, *sparse_handle;
 #endif
+
+static void check_library_handles(sluice_stream stream, sluice_status wanted)
+{
+    sluice_exec exec = wrap_exec(stream);
+    blas_handle blas;
+    sparse_handle sparse;
+    void *untyped_blas = NULL, *untyped_sparse = NULL;
+    assert_status(BORROW(blas)(&exec, &blas), wanted);
+    assert_status(BORROW(sparse)(&exec, &sparse), wanted);
+    if (wanted == SLUICE_OK) {
+        assert_ok(sluice_exec_borrow_handle(&exec, SLUICE_BLAS, &untyped_blas));
+        assert_ok(sluice_exec_borrow_handle(&exec, SLUICE_SPARSE, &untyped_sparse));
+    }
+    assert_ptr_equal(blas, untyped_blas);
+    assert_ptr_equal(sparse, untyped_sparse);
+    assert_status(BORROW(blas)(&exec, NULL), SLUICE_ERR_INVALID);
+    assert_status(BORROW(sparse)(NULL, &sparse), SLUICE_ERR_INVALID);
+    assert_ok(sluice_exec_finish(&exec));
+}
 
 static void check_handles(sluice_device *device, sluice_status wanted)
 {
@@ -28,6 +52,7 @@ static void check_handles(sluice_device *device, sluice_status wanted)
     assert_status(TYPED(wrap)(0, stream_handle, &wrapped), wanted);
     assert_ptr_equal(wrapped.device, wanted == SLUICE_OK ? device : NULL);
     assert_status(TYPED(stream)(view, NULL), SLUICE_ERR_INVALID);
+    check_library_handles(view, wanted);
     assert_ok(sluice_event_destroy(event));
     assert_ok(sluice_stream_destroy(owned));
 }

@@ -43,11 +43,14 @@ static inline sluice_status sluice_cuda_wrap(int device_index, cudaStream_t hand
 struct cublasContext;
 struct cusparseContext;
 
-/** sluice_exec_borrow_handle() with a cublasHandle_t; SLUICE_ERR_INVALID for an executor of another backend. */
-static inline SLUICE_MUST_CHECK sluice_status sluice_cublas_borrow(sluice_exec *exec, struct cublasContext **handle)
+/** sluice_exec_borrow_handle() with a cublasHandle_t; SLUICE_ERR_INVALID for an executor of another backend.
+ */
+static inline SLUICE_MUST_CHECK sluice_status sluice_cublas_borrow(sluice_exec *exec,
+                                                                   struct cublasContext **handle)
 {
     void *native = NULL, *borrowed = NULL;
-    sluice_status status = exec ? sluice_stream_native(exec->stream, SLUICE_BACKEND_CUDA, &native) : SLUICE_OK;
+    sluice_status status =
+        exec ? sluice_stream_native(exec->stream, SLUICE_BACKEND_CUDA, &native) : SLUICE_OK;
     if (status == SLUICE_OK)
         status = sluice_exec_borrow_handle(exec, SLUICE_BLAS, handle ? &borrowed : NULL);
     if (handle)
@@ -55,11 +58,14 @@ static inline SLUICE_MUST_CHECK sluice_status sluice_cublas_borrow(sluice_exec *
     return status;
 }
 
-/** sluice_exec_borrow_handle() with a cusparseHandle_t; SLUICE_ERR_INVALID for an executor of another backend. */
-static inline SLUICE_MUST_CHECK sluice_status sluice_cusparse_borrow(sluice_exec *exec, struct cusparseContext **handle)
+/** sluice_exec_borrow_handle() with a cusparseHandle_t; SLUICE_ERR_INVALID for an executor of another
+ * backend. */
+static inline SLUICE_MUST_CHECK sluice_status sluice_cusparse_borrow(sluice_exec *exec,
+                                                                     struct cusparseContext **handle)
 {
     void *native = NULL, *borrowed = NULL;
-    sluice_status status = exec ? sluice_stream_native(exec->stream, SLUICE_BACKEND_CUDA, &native) : SLUICE_OK;
+    sluice_status status =
+        exec ? sluice_stream_native(exec->stream, SLUICE_BACKEND_CUDA, &native) : SLUICE_OK;
     if (status == SLUICE_OK)
         status = sluice_exec_borrow_handle(exec, SLUICE_SPARSE, handle ? &borrowed : NULL);
     if (handle)

@@ -38,7 +38,8 @@ static inline sluice_status sluice_hip_wrap(int device_index, hipStream_t handle
     return status == SLUICE_OK ? sluice_stream_wrap(device, handle, stream) : status;
 }
 
-/** sluice_exec_borrow_handle() with a hipblasHandle_t; SLUICE_ERR_INVALID for an executor of another backend. */
+/** sluice_exec_borrow_handle() with a hipblasHandle_t; SLUICE_ERR_INVALID for an executor of another backend.
+ */
 static inline SLUICE_MUST_CHECK sluice_status sluice_hipblas_borrow(sluice_exec *exec, void **handle)
 {
     void *native = NULL, *borrowed = NULL;
@@ -50,7 +51,8 @@ static inline SLUICE_MUST_CHECK sluice_status sluice_hipblas_borrow(sluice_exec 
     return status;
 }
 
-/** sluice_exec_borrow_handle() with a hipsparseHandle_t; SLUICE_ERR_INVALID for an executor of another backend. */
+/** sluice_exec_borrow_handle() with a hipsparseHandle_t; SLUICE_ERR_INVALID for an executor of another
+ * backend. */
 static inline SLUICE_MUST_CHECK sluice_status sluice_hipsparse_borrow(sluice_exec *exec, void **handle)
 {
     void *native = NULL, *borrowed = NULL;

@@ -53,7 +53,8 @@ static void push(struct block *block, bool is_idle)
     process_unlock();
 }
 
-/* After a fork, on the host backend: the work that a block waited for, and its event, stayed in the parent. */
+/* After a fork, on the host backend: the work that a block waited for, and its event, stayed in the parent.
+ */
 static void disown_inherited_event(struct block *block)
 {
     if (block->epoch != process_epoch()) {
@@ -89,7 +90,8 @@ static sluice_status create(struct cache *cache, int size_class, struct block **
         return device_lacks_host_memory(cache->device, "allocate memory");
     *block = (struct block){.cache = cache, .size_class = size_class, .epoch = process_epoch()};
     size_t bytes = size_of_class(size_class);
-    sluice_status status = DEVICE_CALL(cache->device, "allocate memory", memory_alloc, cache->kind, bytes, &block->memory);
+    sluice_status status =
+        DEVICE_CALL(cache->device, "allocate memory", memory_alloc, cache->kind, bytes, &block->memory);
     if (status != SLUICE_OK) {
         free(block);
         return status;
@@ -103,7 +105,8 @@ static sluice_status destroy(struct block *block)
 {
     struct cache *cache = block->cache;
     stream_drop_mark(cache->device, block->event);
-    sluice_status status = DEVICE_DISPOSE(cache->device, "free memory", memory_free, cache->kind, block->memory);
+    sluice_status status =
+        DEVICE_DISPOSE(cache->device, "free memory", memory_free, cache->kind, block->memory);
     cache->held -= size_of_class(block->size_class);
     free(block);
     return status;

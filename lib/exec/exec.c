@@ -30,7 +30,8 @@ static sluice_exec holding(sluice_lease lease)
                          .identity = token_of(priority, index, lease.pool->serial * GENERATION_STEP)};
 }
 
-sluice_status sluice_exec_open(sluice_pool *pool, sluice_priority priority, int64_t timeout_us, sluice_exec *exec)
+sluice_status sluice_exec_open(sluice_pool *pool, sluice_priority priority, int64_t timeout_us,
+                               sluice_exec *exec)
 {
     if (!exec)
         return FAIL_NULL(exec);
@@ -66,7 +67,8 @@ sluice_status sluice_exec_wrap(sluice_stream stream, sluice_priority priority, s
         return FAIL_EMPTY(stream);
     sluice_status status = pool_check_priority(__func__, priority);
     if (status == SLUICE_OK)
-        *exec = (sluice_exec){.stream = stream, .priority = priority, .identity = WRAPPED_IDENTITY | ++wrapped};
+        *exec =
+            (sluice_exec){.stream = stream, .priority = priority, .identity = WRAPPED_IDENTITY | ++wrapped};
     return status;
 }
 
@@ -104,7 +106,8 @@ sluice_status sluice_exec_finish(sluice_exec *exec)
     sluice_status status = begin_closing(__func__, exec);
     if (status != SLUICE_OK)
         return status;
-    return end_closing(exec, exec_is_pooled(exec) ? sluice_finish(&exec->lease) : sluice_stream_sync(exec->stream));
+    return end_closing(exec,
+                       exec_is_pooled(exec) ? sluice_finish(&exec->lease) : sluice_stream_sync(exec->stream));
 }
 
 sluice_status sluice_exec_close_notify(sluice_exec *exec, sluice_done_fn *done, void *arg)
@@ -167,8 +170,12 @@ sluice_status sluice_exec_copy_2d(const sluice_exec *exec, void *to, size_t to_p
                                   size_t from_pitch, size_t row_bytes, size_t rows)
 {
     return copy(__func__, exec,
-                (struct transfer){.to = to, .from = from, .to_pitch = to_pitch, .from_pitch = from_pitch,
-                                  .row_bytes = row_bytes, .rows = rows});
+                (struct transfer){.to = to,
+                                  .from = from,
+                                  .to_pitch = to_pitch,
+                                  .from_pitch = from_pitch,
+                                  .row_bytes = row_bytes,
+                                  .rows = rows});
 }
 
 sluice_status sluice_exec_fill(const sluice_exec *exec, void *to, uint8_t byte, size_t bytes)
@@ -176,9 +183,10 @@ sluice_status sluice_exec_fill(const sluice_exec *exec, void *to, uint8_t byte, 
     return fill(__func__, exec, (struct transfer){.to = to, .row_bytes = bytes, .rows = 1, .byte = byte});
 }
 
-sluice_status sluice_exec_fill_2d(const sluice_exec *exec, void *to, size_t pitch, uint8_t byte, size_t row_bytes,
-                                  size_t rows)
+sluice_status sluice_exec_fill_2d(const sluice_exec *exec, void *to, size_t pitch, uint8_t byte,
+                                  size_t row_bytes, size_t rows)
 {
-    return fill(__func__, exec,
-                (struct transfer){.to = to, .to_pitch = pitch, .row_bytes = row_bytes, .rows = rows, .byte = byte});
+    return fill(
+        __func__, exec,
+        (struct transfer){.to = to, .to_pitch = pitch, .row_bytes = row_bytes, .rows = rows, .byte = byte});
 }

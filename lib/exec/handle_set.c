@@ -15,7 +15,8 @@ sluice_status handle_set_get(struct handle_set *set, sluice_stream stream, int m
 
     void **own = &set->handles[__builtin_ctz(library)];
     void *created = NULL;
-    sluice_status status = *own ? SLUICE_OK : DEVICE_CALL(device, action, handle_create, library, multiprocessors, &created);
+    sluice_status status =
+        *own ? SLUICE_OK : DEVICE_CALL(device, action, handle_create, library, multiprocessors, &created);
     if (status == SLUICE_OK && created)
         *own = created;
     if (status == SLUICE_OK && !(set->bound & library))
@@ -33,7 +34,8 @@ sluice_status handle_set_restore(struct handle_set *set, sluice_device *device)
     sluice_status status = SLUICE_OK;
     for (int i = 0; i < LIBRARIES && status == SLUICE_OK; i++)
         if (set->used & library_at(i))
-            status = DEVICE_CALL(device, "return a handle", handle_restore_modes, library_at(i), set->handles[i]);
+            status =
+                DEVICE_CALL(device, "return a handle", handle_restore_modes, library_at(i), set->handles[i]);
     if (status == SLUICE_OK)
         set->used = 0;
     return status;

@@ -18,7 +18,8 @@ static sluice_status check_has_libraries(const sluice_device *device)
 
 static sluice_status refuse_copy(void)
 {
-    return FAIL(SLUICE_ERR_INVALID, "this executor's handles were already returned, through another copy of it");
+    return FAIL(SLUICE_ERR_INVALID,
+                "this executor's handles were already returned, through another copy of it");
 }
 
 /* ---- A pooled stream's ---- */
@@ -29,8 +30,9 @@ static sluice_status take_turn(struct kit *kit)
         return SLUICE_OK;
     if (!device_is_usable(kit->stream.device))
         return device_outcome(kit->stream.device, "get a handle", device_refusal(kit->stream.device));
-    return FAIL(SLUICE_ERR_BUSY, "this thread has this stream's handles through another executor, and would wait "
-                                 "for itself: call sluice_exec_return_handles on that one first");
+    return FAIL(SLUICE_ERR_BUSY,
+                "this thread has this stream's handles through another executor, and would wait "
+                "for itself: call sluice_exec_return_handles on that one first");
 }
 
 static sluice_status end_turn(struct kit *kit)
@@ -118,12 +120,14 @@ sluice_status sluice_exec_borrow_handle(sluice_exec *exec, sluice_library librar
     *handle = NULL;
     sluice_status status = exec_check(__func__, exec);
     if (status == SLUICE_OK && library != SLUICE_BLAS && library != SLUICE_SPARSE)
-        status = FAIL(SLUICE_ERR_INVALID, "%d is not a library: give SLUICE_BLAS or SLUICE_SPARSE", (int)library);
+        status =
+            FAIL(SLUICE_ERR_INVALID, "%d is not a library: give SLUICE_BLAS or SLUICE_SPARSE", (int)library);
     if (status == SLUICE_OK)
         status = check_has_libraries(exec->stream.device);
     if (status != SLUICE_OK)
         return status;
-    return exec_is_pooled(exec) ? borrow_from_kit(exec, library, handle) : borrow_spare(exec, library, handle);
+    return exec_is_pooled(exec) ? borrow_from_kit(exec, library, handle)
+                                : borrow_spare(exec, library, handle);
 }
 
 sluice_status sluice_exec_return_handles(sluice_exec *exec)
@@ -142,8 +146,9 @@ void handles_let_go(sluice_exec *exec)
     }
     struct spare *spare = spares_find(spares_of(exec), exec->handle_set);
     if (spare && exec->turn)
-        log_write(SLUICE_LOG_WARN, "an executor round a wrapped stream was closed with its handles borrowed, so "
-                                   "they cannot be reused: call sluice_exec_return_handles first");
+        log_write(SLUICE_LOG_WARN,
+                  "an executor round a wrapped stream was closed with its handles borrowed, so "
+                  "they cannot be reused: call sluice_exec_return_handles first");
     if (spare)
         spares_take_back(spares_of(exec), exec->stream.device, spare, exec->turn != 0);
     exec->turn = 0;
@@ -160,7 +165,8 @@ static sluice_status warm(struct kit *kit, unsigned libraries)
     void *handle;
     for (unsigned library = 1; library <= libraries && status == SLUICE_OK; library *= 2)
         if (libraries & library)
-            status = handle_set_get(&kit->set, kit->stream, kit->multiprocessors, (sluice_library)library, &handle);
+            status = handle_set_get(&kit->set, kit->stream, kit->multiprocessors, (sluice_library)library,
+                                    &handle);
     turn_end(&kit->turn);
     return status;
 }
@@ -168,8 +174,8 @@ static sluice_status warm(struct kit *kit, unsigned libraries)
 sluice_status sluice_pool_warm(sluice_pool *pool, unsigned libraries)
 {
     if (libraries == 0 || libraries & ~ALL_LIBRARIES)
-        return FAIL(SLUICE_ERR_INVALID, "%#x is not a set of libraries: give SLUICE_BLAS, SLUICE_SPARSE or both",
-                    libraries);
+        return FAIL(SLUICE_ERR_INVALID,
+                    "%#x is not a set of libraries: give SLUICE_BLAS, SLUICE_SPARSE or both", libraries);
     sluice_status status = pool ? SLUICE_OK : sluice_default_pool_get(&pool);
     if (status == SLUICE_OK)
         status = pool_check(__func__, pool, SLUICE_NORMAL);

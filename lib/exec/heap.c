@@ -4,7 +4,8 @@ static sluice_status apply_limit(struct store *store, void *heap)
 {
     if (!heap || !store->device->backend->heap_set_limit)
         return SLUICE_OK;
-    return DEVICE_CALL(store->device, "limit memory", heap_set_limit, heap, store->limits[SLUICE_MEMORY_DEVICE]);
+    return DEVICE_CALL(store->device, "limit memory", heap_set_limit, heap,
+                       store->limits[SLUICE_MEMORY_DEVICE]);
 }
 
 /* A device loss is logged from inside a vendor call, and the log's callback may call us. */
@@ -42,11 +43,13 @@ sluice_status heap_alloc(const sluice_exec *exec, size_t bytes, void **memory)
     if (status != SLUICE_OK)
         return status;
 
-    status = DEVICE_CALL(device, "allocate memory", heap_alloc, shelf->heap, exec->stream.native, bytes, memory);
+    status =
+        DEVICE_CALL(device, "allocate memory", heap_alloc, shelf->heap, exec->stream.native, bytes, memory);
     /* What the other priority keeps for later may be what this one needs now. */
-    if (status == SLUICE_ERR_NO_MEMORY && bytes <= device->properties.memory_bytes && device->backend->heap_trim &&
-        heaps_trim(store, 0) == SLUICE_OK)
-        status = DEVICE_CALL(device, "allocate memory", heap_alloc, shelf->heap, exec->stream.native, bytes, memory);
+    if (status == SLUICE_ERR_NO_MEMORY && bytes <= device->properties.memory_bytes &&
+        device->backend->heap_trim && heaps_trim(store, 0) == SLUICE_OK)
+        status = DEVICE_CALL(device, "allocate memory", heap_alloc, shelf->heap, exec->stream.native, bytes,
+                             memory);
     return status;
 }
 
@@ -67,7 +70,8 @@ sluice_status heaps_trim(struct store *store, size_t bytes_to_hold)
     sluice_status status = SLUICE_OK;
     for (int i = 0; i < PRIORITIES && status == SLUICE_OK; i++)
         if (store->shelves[i].heap && store->device->backend->heap_trim)
-            status = DEVICE_CALL(store->device, "trim memory", heap_trim, store->shelves[i].heap, bytes_to_hold);
+            status =
+                DEVICE_CALL(store->device, "trim memory", heap_trim, store->shelves[i].heap, bytes_to_hold);
     return status;
 }
 

@@ -10,7 +10,8 @@ static sluice_status obtain(const sluice_exec *exec, struct store *store, struct
     if (allocation->kind == SLUICE_MEMORY_DEVICE) {
         status = heap_alloc(exec, allocation->bytes, &allocation->memory);
     } else {
-        status = cache_take(store_cache(store, exec->priority, allocation->kind), allocation->bytes, &allocation->block);
+        status = cache_take(store_cache(store, exec->priority, allocation->kind), allocation->bytes,
+                            &allocation->block);
         allocation->memory = status == SLUICE_OK ? allocation->block->memory : NULL;
     }
     if (status != SLUICE_OK || ledger_add(store->device, allocation))
@@ -55,12 +56,14 @@ sluice_status sluice_exec_alloc(const sluice_exec *exec, sluice_memory_kind kind
     return SLUICE_OK;
 }
 
-static sluice_status give_up(const sluice_exec *exec, struct store *store, const struct allocation *allocation)
+static sluice_status give_up(const sluice_exec *exec, struct store *store,
+                             const struct allocation *allocation)
 {
     if (!allocation->block)
         return heap_free(exec->stream, allocation->memory);
     struct cache *cache = allocation->block->cache;
-    if (cache->held > store->limits[cache->kind] && stream_check_uncaptured(exec->stream, "free memory") == SLUICE_OK)
+    if (cache->held > store->limits[cache->kind] &&
+        stream_check_uncaptured(exec->stream, "free memory") == SLUICE_OK)
         (void)cache_trim(cache, store->limits[cache->kind]);
     sluice_status status = cache_put_after(allocation->block, exec->stream);
     if (status == SLUICE_ERR_DEVICE_LOST)
@@ -90,8 +93,8 @@ sluice_status sluice_exec_free(const sluice_exec *exec, void *memory)
 
 /* ---- The whole device ---- */
 
-sluice_status sluice_memory_get_usage(sluice_device *device, sluice_memory_kind kind, sluice_memory_usage *usage,
-                                      size_t struct_size)
+sluice_status sluice_memory_get_usage(sluice_device *device, sluice_memory_kind kind,
+                                      sluice_memory_usage *usage, size_t struct_size)
 {
     if (!device)
         return FAIL_NULL(device);
@@ -107,7 +110,8 @@ sluice_status sluice_memory_get_usage(sluice_device *device, sluice_memory_kind 
     if (kind == SLUICE_MEMORY_DEVICE)
         status = heaps_held(store, &now.held);
     else
-        now.held = store_cache(store, SLUICE_NORMAL, kind)->held + store_cache(store, SLUICE_URGENT, kind)->held;
+        now.held =
+            store_cache(store, SLUICE_NORMAL, kind)->held + store_cache(store, SLUICE_URGENT, kind)->held;
     device_remove_resident(device);
     if (status == SLUICE_OK)
         sized_export(usage, struct_size, &now, sizeof now);

@@ -29,11 +29,13 @@ static sluice_status use_kept(const sluice_exec *exec, size_t counter_bytes, str
         return status;
     status = allocate(exec, counter_bytes, KEPT_BYTES, &scratch->memory);
     if (status == SLUICE_OK)
-        scratch->is_temporary = !atomic_compare_exchange_strong(&kit->scratch, &(void *){NULL}, scratch->memory);
+        scratch->is_temporary =
+            !atomic_compare_exchange_strong(&kit->scratch, &(void *){NULL}, scratch->memory);
     return status;
 }
 
-sluice_status scratch_begin(const sluice_exec *exec, size_t counter_bytes, size_t bytes, struct scratch *scratch)
+sluice_status scratch_begin(const sluice_exec *exec, size_t counter_bytes, size_t bytes,
+                            struct scratch *scratch)
 {
     *scratch = (struct scratch){0};
     if (exec_is_pooled(exec) && bytes <= KEPT_BYTES) {

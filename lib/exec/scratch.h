@@ -11,7 +11,8 @@ struct scratch {
 };
 
 /* `counter_bytes` is the same in every call, and part of `bytes`. */
-sluice_status scratch_begin(const sluice_exec *exec, size_t counter_bytes, size_t bytes, struct scratch *scratch);
+sluice_status scratch_begin(const sluice_exec *exec, size_t counter_bytes, size_t bytes,
+                            struct scratch *scratch);
 
 /* Once the kernel is queued, or could not be. */
 void scratch_end(const sluice_exec *exec, struct scratch scratch);

@@ -39,7 +39,8 @@ static sluice_status reuse(struct spares *spares, sluice_stream stream, struct s
     process_unlock();
     for (size_t tried = 1; tried <= count && (*found = pop(&spares->returned)); tried++) {
         void *event = (*found)->event;
-        sluice_status status = event ? DEVICE_CALL(stream.device, "reuse a handle", event_query, event) : SLUICE_OK;
+        sluice_status status =
+            event ? DEVICE_CALL(stream.device, "reuse a handle", event_query, event) : SLUICE_OK;
         /* A capture cannot wait for work outside it. */
         if (status == SLUICE_NOT_READY && tried >= MOST_BUSY_SPARES &&
             stream_check_uncaptured(stream, "reuse a handle") == SLUICE_OK)

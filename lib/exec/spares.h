@@ -19,7 +19,8 @@ struct spares {
     uint64_t loans;
 };
 
-/* Lends a set whose earlier work comes before anything that `stream` does next. It is a resident meanwhile. */
+/* Lends a set whose earlier work comes before anything that `stream` does next. It is a resident meanwhile.
+ */
 sluice_status spares_lend(struct spares *spares, sluice_stream stream, struct spare **spare);
 
 /* NULL if that loan has ended. */

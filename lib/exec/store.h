@@ -34,9 +34,11 @@ static inline struct store *store_present(sluice_device *device)
     return CONTAINER_OF(atomic_load(&device->attachment), struct store, attachment);
 }
 
-static inline struct cache *store_cache(struct store *store, sluice_priority priority, sluice_memory_kind kind)
+static inline struct cache *store_cache(struct store *store, sluice_priority priority,
+                                        sluice_memory_kind kind)
 {
-    return kind == SLUICE_MEMORY_PINNED ? &store->shelves[priority].pinned : &store->shelves[priority].managed;
+    return kind == SLUICE_MEMORY_PINNED ? &store->shelves[priority].pinned
+                                        : &store->shelves[priority].managed;
 }
 
 #endif

@@ -78,8 +78,8 @@ static sluice_status load(const sluice_kernel *kernel, sluice_device *device, st
     sluice_status status = SLUICE_OK;
     build->function = NULL;
     if (kernel->symbol)
-        status = DEVICE_CALL(device, "load a kernel", kernel_adopt, kernel->symbol, kernel->find_nvidia_function,
-                             &build->function);
+        status = DEVICE_CALL(device, "load a kernel", kernel_adopt, kernel->symbol,
+                             kernel->find_nvidia_function, &build->function);
     build->is_adopted = build->function != NULL;
     if (status != SLUICE_OK || build->is_adopted)
         return status;
@@ -101,7 +101,8 @@ static bool is_loaded(const struct build *build)
     return build && atomic_load(&build->loaded_in) == atomic_load(&build->device->resets) + 1;
 }
 
-SLOW_PATH static sluice_status load_once(const sluice_kernel *kernel, sluice_device *device, struct build **loaded)
+SLOW_PATH static sluice_status load_once(const sluice_kernel *kernel, sluice_device *device,
+                                         struct build **loaded)
 {
     struct build *build = *loaded = find_or_add(kernel, device);
     if (!build)
@@ -117,8 +118,9 @@ SLOW_PATH static sluice_status load_once(const sluice_kernel *kernel, sluice_dev
         atomic_store(&build->loaded_in, atomic_load(&device->resets) + 1);
     turn_end(&build->turn);
     if (is_ours && status == SLUICE_OK)
-        log_write(SLUICE_LOG_DEBUG, "%s kernel %s for %s in %" PRId64 " us", build->is_adopted ? "loaded" : "compiled",
-                  kernel->name, device->title, clock_now() - start);
+        log_write(SLUICE_LOG_DEBUG, "%s kernel %s for %s in %" PRId64 " us",
+                  build->is_adopted ? "loaded" : "compiled", kernel->name, device->title,
+                  clock_now() - start);
     return status;
 }
 

@@ -21,7 +21,8 @@ static bool product_fits(int64_t a, int64_t b)
 
 /* ---- Numbers ---- */
 
-static sluice_status fill_value(const sluice_parameter *parameter, const sluice_argument *given, sluice_slot *slot)
+static sluice_status fill_value(const sluice_parameter *parameter, const sluice_argument *given,
+                                sluice_slot *slot)
 {
     const struct type *type = type_of(parameter->type);
     int64_t integer = given->slot.integer;
@@ -72,10 +73,11 @@ static sluice_status check_view(const sluice_parameter *parameter, const sluice_
 static sluice_status fit_sequence(const char *name, sluice_slot *view, int64_t needed, const char *each)
 {
     if (view->rows > 1 && view->cols > 1)
-        return REFUSE("%s is " SHAPE ", but must be a single row or a single column", name, view->rows, view->cols);
+        return REFUSE("%s is " SHAPE ", but must be a single row or a single column", name, view->rows,
+                      view->cols);
     if (view->rows * view->cols < needed)
-        return REFUSE("%s has %" PRId64 " elements, but needs %" PRId64 "%s", name, view->rows * view->cols, needed,
-                      each);
+        return REFUSE("%s has %" PRId64 " elements, but needs %" PRId64 "%s", name, view->rows * view->cols,
+                      needed, each);
     if (view->rows <= 1)
         view->stride = 1;
     return SLUICE_OK;
@@ -85,8 +87,9 @@ static sluice_status fit_points(const char *name, sluice_slot *view, sluice_rang
 {
     if (view->rows < range.rows || view->cols < range.cols)
         return REFUSE("%s is only " SHAPE "%s", name, view->rows, view->cols,
-                      view->cols == 1 && range.cols > 1 ? "; for an array with the range's shape, use sluice_compact"
-                                                        : "");
+                      view->cols == 1 && range.cols > 1
+                          ? "; for an array with the range's shape, use sluice_compact"
+                          : "");
     if (range.rows == 1)
         view->stride = range.cols;
     return SLUICE_OK;
@@ -114,15 +117,16 @@ static sluice_status fit_view(const sluice_parameter *parameter, sluice_range ra
             status = fit_sequence(parameter->name, view, range.rows * range.cols, "");
         if (is_compact)
             *view = (sluice_slot){view->data, range.cols, range.cols, {view->rows / range.cols}};
-        return status == SLUICE_OK && parameter->place == SLUICE_BY_POINT ? fit_points(parameter->name, view, range)
-                                                                          : status;
+        return status == SLUICE_OK && parameter->place == SLUICE_BY_POINT
+                   ? fit_points(parameter->name, view, range)
+                   : status;
     }
 }
 
 /* ---- The frame ---- */
 
-static sluice_status fill_slot(const sluice_parameter *parameter, sluice_range range, const sluice_argument *given,
-                               sluice_slot *slot)
+static sluice_status fill_slot(const sluice_parameter *parameter, sluice_range range,
+                               const sluice_argument *given, sluice_slot *slot)
 {
     if (parameter->place == SLUICE_BY_VALUE)
         return fill_value(parameter, given, slot);

@@ -47,8 +47,8 @@ sluice_status sluice_kernel_launch(const sluice_exec *exec, const sluice_kernel 
     status = launch(exec, kernel, range, arguments);
     if (LIKELY(status == SLUICE_OK))
         return status;
-    return FAIL(status, "cannot launch %s over %" PRId64 " x %" PRId64 ": %s", kernel->name, range.rows, range.cols,
-                sluice_last_error());
+    return FAIL(status, "cannot launch %s over %" PRId64 " x %" PRId64 ": %s", kernel->name, range.rows,
+                range.cols, sluice_last_error());
 }
 
 sluice_status sluice_kernel_prepare(const sluice_exec *exec, const sluice_kernel *kernel)

@@ -51,5 +51,29 @@ static inline __device__ int sluice_by_class(int nan, int infinite, int normal, 
     return fabs((double)x) < least_normal ? subnormal : normal;
 }
 
+// C converts an integer or a mix of types to double, as in sqrt(n) or fmax(0, x). hipRTC has overloads for
+// that.
+#ifndef __HIP__
+// clang-format off
+#define SLUICE_OF_ONE(f) template <class A> static __device__ auto f(A a) { return f((double)a); }
+#define SLUICE_OF_TWO(f)                                                                                     \
+    template <class A, class B> static __device__ double f(A a, B b) { return f((double)a, (double)b); }
+SLUICE_OF_ONE(acos) SLUICE_OF_ONE(acosh) SLUICE_OF_ONE(asin) SLUICE_OF_ONE(asinh) SLUICE_OF_ONE(atan)
+SLUICE_OF_ONE(atanh) SLUICE_OF_ONE(cbrt) SLUICE_OF_ONE(ceil) SLUICE_OF_ONE(cos) SLUICE_OF_ONE(cosh)
+SLUICE_OF_ONE(erf) SLUICE_OF_ONE(erfc) SLUICE_OF_ONE(exp) SLUICE_OF_ONE(exp2) SLUICE_OF_ONE(expm1)
+SLUICE_OF_ONE(fabs) SLUICE_OF_ONE(floor) SLUICE_OF_ONE(ilogb) SLUICE_OF_ONE(lgamma) SLUICE_OF_ONE(llrint)
+SLUICE_OF_ONE(llround) SLUICE_OF_ONE(log) SLUICE_OF_ONE(log10) SLUICE_OF_ONE(log1p) SLUICE_OF_ONE(log2)
+SLUICE_OF_ONE(logb) SLUICE_OF_ONE(lrint) SLUICE_OF_ONE(lround) SLUICE_OF_ONE(nearbyint) SLUICE_OF_ONE(rint)
+SLUICE_OF_ONE(round) SLUICE_OF_ONE(sin) SLUICE_OF_ONE(sinh) SLUICE_OF_ONE(sqrt) SLUICE_OF_ONE(tan)
+SLUICE_OF_ONE(tanh) SLUICE_OF_ONE(tgamma) SLUICE_OF_ONE(trunc)
+SLUICE_OF_TWO(atan2) SLUICE_OF_TWO(copysign) SLUICE_OF_TWO(fdim) SLUICE_OF_TWO(fmax) SLUICE_OF_TWO(fmin)
+SLUICE_OF_TWO(fmod) SLUICE_OF_TWO(hypot) SLUICE_OF_TWO(nextafter) SLUICE_OF_TWO(pow)
+SLUICE_OF_TWO(remainder)
+template <class A> static __device__ double ldexp(A a, int b) { return ldexp((double)a, b); }
+template <class A, class B, class C>
+static __device__ double fma(A a, B b, C c) { return fma((double)a, (double)b, (double)c); }
+// clang-format on
+#endif
+
 #define SLUICE_RUN_TIME_KERNEL(kernel, parameters, ...)                                                      \
     SLUICE_DEFINE_ELEMENT(kernel, parameters, __VA_ARGS__) SLUICE_DEFINE_GPU_ENTRY(extern "C", kernel)

@@ -23,14 +23,16 @@ static void plan_division(sluice_plan *plan)
     __extension__ typedef unsigned __int128 wide;
     plan->shift = plan->cols > 1 ? (uint8_t)(64 - __builtin_clzll((uint64_t)plan->cols - 1)) : 0;
     plan->reciprocal =
-        1 + (plan->cols > 1 ? (uint64_t)(((wide)1 << (63 + plan->shift)) / (uint64_t)plan->cols) : UINT64_C(1) << 63);
+        1 + (plan->cols > 1 ? (uint64_t)(((wide)1 << (63 + plan->shift)) / (uint64_t)plan->cols)
+                            : UINT64_C(1) << 63);
 }
 
 static void plan_map(sluice_plan *plan)
 {
     int64_t blocks = divide_rounding_up(plan->rows * plan->cols, SLUICE_BLOCK_THREADS);
     plan->is_batched = blocks > BLOCKS_TO_FILL_A_GPU;
-    plan->groups = (uint32_t)clamp(plan->is_batched ? divide_rounding_up(blocks, SLUICE_BATCH) : blocks, 1, MOST_BLOCKS);
+    plan->groups =
+        (uint32_t)clamp(plan->is_batched ? divide_rounding_up(blocks, SLUICE_BATCH) : blocks, 1, MOST_BLOCKS);
 }
 
 /* Returns the number of strips. */
@@ -72,8 +74,8 @@ sluice_status run_on_gpu(const sluice_exec *exec, const sluice_kernel *kernel, s
 
     struct scratch scratch;
     size_t counter_bytes = SLUICE_SCRATCH_COUNTERS * sizeof(uint32_t);
-    sluice_status status =
-        scratch_begin(exec, counter_bytes, counter_bytes + (size_t)blocks * plan->width * kernel->totals_size, &scratch);
+    sluice_status status = scratch_begin(
+        exec, counter_bytes, counter_bytes + (size_t)blocks * plan->width * kernel->totals_size, &scratch);
     if (status != SLUICE_OK)
         return status;
     plan->scratch = scratch.memory;

@@ -26,12 +26,14 @@ static void run_tile(void *context, int64_t number)
     struct task *task = context;
     const sluice_plan *range = &task->frame.plan;
     int64_t band = number / task->strips;
-    sluice_tile tile = {.row = band * task->tile_rows, .col = number % task->strips * task->tile_cols, .walk = task->walk};
+    sluice_tile tile = {
+        .row = band * task->tile_rows, .col = number % task->strips * task->tile_cols, .walk = task->walk};
     tile.rows = clamp(range->rows - tile.row, 0, task->tile_rows);
     tile.cols = clamp(range->cols - tile.col, 0, task->tile_cols);
     int64_t first_total = task->by_column ? band * range->cols + tile.col : number;
     task->kernel->run_tile(&task->frame, &tile,
-                           task->reduces ? task->totals + (size_t)first_total * task->kernel->totals_size : NULL);
+                           task->reduces ? task->totals + (size_t)first_total * task->kernel->totals_size
+                                         : NULL);
 }
 
 static void run_task(void *boxed)
@@ -42,7 +44,8 @@ static void run_task(void *boxed)
     kernel->for_each_job(task->bands * task->strips, run_tile, task);
     if (task->by_column)
         for (int64_t col = 0; col < cols; col++)
-            kernel->conclude(&task->frame, task->totals + (size_t)col * kernel->totals_size, task->bands, cols, col);
+            kernel->conclude(&task->frame, task->totals + (size_t)col * kernel->totals_size, task->bands,
+                             cols, col);
     else if (task->reduces)
         kernel->conclude(&task->frame, task->totals, task->bands * task->strips, 1, 0);
     free(task);
@@ -65,8 +68,9 @@ static void cut(struct task *task, int64_t rows, int64_t cols)
     if (rows == 0 || cols == 0)
         return;
     int64_t tiles = clamp(rows * cols / FEWEST_ELEMENTS_A_TILE, 1, MOST_TILES);
-    task->tile_cols = task->by_column ? SLUICE_HOST_LANES
-                                      : round_to_grain(divide_rounding_up(cols, divide_rounding_up(tiles, rows)));
+    task->tile_cols = task->by_column
+                          ? SLUICE_HOST_LANES
+                          : round_to_grain(divide_rounding_up(cols, divide_rounding_up(tiles, rows)));
     task->strips = divide_rounding_up(cols, task->tile_cols);
     task->tile_rows = divide_rounding_up(rows, divide_rounding_up(tiles, task->strips));
     if (cols == 1)
@@ -92,7 +96,8 @@ sluice_status run_on_host(const sluice_exec *exec, const sluice_kernel *kernel, 
     if (!task)
         return device_lacks_host_memory(exec->stream.device, "launch a kernel");
     *task = planned;
-    sluice_status status = DEVICE_CALL(exec->stream.device, "launch a kernel", stream_call, exec->stream.native, run_task, task);
+    sluice_status status =
+        DEVICE_CALL(exec->stream.device, "launch a kernel", stream_call, exec->stream.native, run_task, task);
     if (status != SLUICE_OK)
         free(task);
     return status;

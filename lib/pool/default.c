@@ -16,13 +16,15 @@ static sluice_pool *made_in_this_process(void)
 static sluice_status make(sluice_pool **pool)
 {
     if (!turn_take(&turn_to_make))
-        return FAIL(SLUICE_ERR_BUSY, "the default pool cannot be used from a log callback while it is being made");
+        return FAIL(SLUICE_ERR_BUSY,
+                    "the default pool cannot be used from a log callback while it is being made");
     *pool = made_in_this_process();
     sluice_status status = *pool ? SLUICE_OK : sluice_pool_create(NULL, pool);
     if (status == SLUICE_OK)
         atomic_store(&made, *pool);
     turn_end(&turn_to_make);
-    return status == SLUICE_OK ? status : FAIL(status, "cannot make the default pool: %s", sluice_last_error());
+    return status == SLUICE_OK ? status
+                               : FAIL(status, "cannot make the default pool: %s", sluice_last_error());
 }
 
 sluice_status sluice_default_pool_get(sluice_pool **pool)

@@ -91,9 +91,9 @@ void lane_halt(struct lane *lane, sluice_status status)
 void lane_destroy_streams(struct lane *lane)
 {
     for (uint32_t i = 0; i < lane_size(lane); i++) {
- attachment_release(&lane->attachments[i]);
-(void)lane->device->backend->stream_destroy(lane->device->index, lane->natives[i]);
-}
+        attachment_release(&lane->attachments[i]);
+        (void)lane->device->backend->stream_destroy(lane->device->index, lane->natives[i]);
+    }
 }
 
 void lane_free(struct lane *lane)

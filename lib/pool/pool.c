@@ -43,7 +43,8 @@ sluice_status pool_check(const char *function, const sluice_pool *pool, sluice_p
     if (!pool)
         return FAIL(SLUICE_ERR_INVALID, "%s: pool is NULL", function);
     sluice_status status = pool_check_priority(function, priority);
-    return status == SLUICE_OK && pool_is_inherited(pool) ? pool_explain_halt(pool, SLUICE_ERR_FORKED) : status;
+    return status == SLUICE_OK && pool_is_inherited(pool) ? pool_explain_halt(pool, SLUICE_ERR_FORKED)
+                                                          : status;
 }
 
 /* ---- From the user's options to those in force ---- */
@@ -128,7 +129,7 @@ static sluice_status allocate(const sluice_pool_options *options, sluice_device 
     *pool = (sluice_pool){.options = *options,
                           .device = device,
                           .serial = ++pools_made,
-.seats = seats,
+                          .seats = seats,
                           .loss_watcher.lost = on_device_lost,
                           .fork_watcher.forked = on_fork,
                           .async_start_lock = PTHREAD_MUTEX_INITIALIZER};

@@ -12,7 +12,7 @@ foreach header, vendor : {'cuda.h': cuda, 'hip.h': hip_platform == 'amd' ? hip :
   }
 endforeach
 
-extensions = add_languages('cpp', required: false, native: false) ? ['c', 'cpp'] : ['c']
+extensions = has_cpp ? ['c', 'cpp'] : ['c']
 foreach header, vendor : header_dependencies
   sources = []
   foreach extension : extensions

@@ -32,7 +32,8 @@ sluice_memory_usage usage_of(sluice_memory_kind kind)
     return usage;
 }
 
-void check_filled(const sluice_exec *exec, const void *memory, size_t bytes, uint8_t byte, const char *file, int line)
+void check_filled(const sluice_exec *exec, const void *memory, size_t bytes, uint8_t byte, const char *file,
+                  int line)
 {
     uint8_t *seen = malloc(bytes);
     assert_ok(sluice_exec_sync(exec));
@@ -48,7 +49,7 @@ void check_filled(const sluice_exec *exec, const void *memory, size_t bytes, uin
         _fail(file, line);
 }
 
-void rig_warm_executors(void)
+static void warm_executors(void)
 {
     const size_t bytes = 1 << 16;
     sluice_pool *pool = make_pool("size=1 urgent_size=1");
@@ -79,4 +80,10 @@ void rig_need_compiler(void)
         print_error("%s\n", sluice_compile_log(world.device, probe));
     assert_ok(status);
     assert_ok(sluice_stream_destroy(owned));
+}
+
+void rig_start_with_executors(int argc, char **argv)
+{
+    rig_start(argc, argv);
+    warm_executors();
 }

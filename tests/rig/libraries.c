@@ -86,6 +86,18 @@ void *library_stream(sluice_library library, void *handle)
     return stream;
 }
 
+void *library_create_unbound(sluice_library library)
+{
+    void *handle = NULL;
+    assert_int_equal(((int (*)(void **))look_up(library, "Create"))(&handle), 0);
+    return handle;
+}
+
+void library_destroy(sluice_library library, void *handle)
+{
+    assert_int_equal(((int (*)(void *))look_up(library, "Destroy"))(handle), 0);
+}
+
 int blas_dot(void *handle, int count, const double *x, const double *y, double *result)
 {
     typedef int ddot(void *, int, const double *, int, const double *, int, double *);
@@ -94,12 +106,12 @@ int blas_dot(void *handle, int count, const double *x, const double *y, double *
 
 int blas_multiply(void *handle, int size, const double *a, const double *b, double *product)
 {
-    typedef int dgemm(void *, int, int, int, int, int, const double *, const double *, int, const double *, int,
-                      const double *, double *, int);
+    typedef int dgemm(void *, int, int, int, int, int, const double *, const double *, int, const double *,
+                      int, const double *, double *, int);
     const double one = 1, zero = 0;
     int as_is = strcmp(found[SLUICE_BLAS].prefix, "hipblas") == 0 ? 111 : 0;
-    return ((dgemm *)look_up(SLUICE_BLAS, "Dgemm"))(handle, as_is, as_is, size, size, size, &one, a, size, b, size,
-                                                    &zero, product, size);
+    return ((dgemm *)look_up(SLUICE_BLAS, "Dgemm"))(handle, as_is, as_is, size, size, size, &one, a, size, b,
+                                                    size, &zero, product, size);
 }
 
 int sparse_expand_rows(void *handle, const int *starts, int count, int rows, int *out)

@@ -14,11 +14,14 @@ void libraries_find(void);
 
 bool library_has(sluice_library library, const char *function);
 
-/* For getters and setters of an int, such as "GetPointerMode". Like the rest, the setter returns 0 for success
- * and may be called on any thread. */
+/* For getters and setters of an int, such as "GetPointerMode". Like the rest, the setter returns 0 for
+ * success and may be called on any thread. */
 int library_get(sluice_library library, const char *function, void *handle);
 int library_set(sluice_library library, const char *function, void *handle, int value);
 void *library_stream(sluice_library library, void *handle);
+
+void *library_create_unbound(sluice_library library);
+void library_destroy(sluice_library library, void *handle);
 
 int blas_dot(void *handle, int count, const double *x, const double *y, double *result);
 

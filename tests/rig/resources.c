@@ -77,7 +77,8 @@ EARLY void *mmap(void *address, size_t bytes, int protection, int flags, int des
 {
     if (REFUSES())
         return MAP_FAILED;
-    return (__interceptor_mmap ? __interceptor_mmap : NEXT(mmap))(address, bytes, protection, flags, descriptor, offset);
+    return (__interceptor_mmap ? __interceptor_mmap : NEXT(mmap))(address, bytes, protection, flags,
+                                                                  descriptor, offset);
 }
 
 void *tsearch(const void *key, void **root, int (*compare)(const void *, const void *))

@@ -1,5 +1,6 @@
-/* Counts, and can refuse, what the library asks of the system on this thread: memory, threads and descriptors.
- * A program that is linked with resources.c puts its own functions in front of the C library's. */
+/* Counts, and can refuse, what the library asks of the system on this thread: memory, threads and
+ * descriptors. A program that is linked with resources.c puts its own functions in front of the C library's.
+ */
 #ifndef TESTS_RIG_RESOURCES_H
 #define TESTS_RIG_RESOURCES_H
 

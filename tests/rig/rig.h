@@ -66,11 +66,12 @@ int rig_run(const struct CMUnitTest *tests, size_t count, const char *const *mod
 void check_status(sluice_status got, sluice_status wanted, const char *call, const char *file, int line);
 void check_contains(const char *text, const char *part, const char *file, int line);
 
+/* None is built on another, which would quote the call with its macros expanded. */
 #define assert_status(call, wanted) check_status(call, wanted, #call, __FILE__, __LINE__)
-#define assert_ok(call) assert_status(call, SLUICE_OK)
+#define assert_ok(call) check_status(call, SLUICE_OK, #call, __FILE__, __LINE__)
 #define assert_contains(text, part) check_contains(text, part, __FILE__, __LINE__)
 #define assert_fails(call, wanted, part)                                                                     \
-    (assert_status(call, wanted), assert_contains(sluice_last_error(), part))
+    (check_status(call, wanted, #call, __FILE__, __LINE__), assert_contains(sluice_last_error(), part))
 
 /* For what another thread is about to do. */
 #define assert_eventually(condition)                                                                         \
@@ -121,11 +122,13 @@ void *allocate(const sluice_exec *exec, sluice_memory_kind kind, size_t bytes);
 sluice_memory_usage usage_of(sluice_memory_kind kind);
 
 /* Waits for the executor, and asserts that each byte of any kind of memory has that value. */
-void check_filled(const sluice_exec *exec, const void *memory, size_t bytes, uint8_t byte, const char *file, int line);
+void check_filled(const sluice_exec *exec, const void *memory, size_t bytes, uint8_t byte, const char *file,
+                  int line);
 #define assert_filled(exec, memory, bytes, byte) check_filled(exec, memory, bytes, byte, __FILE__, __LINE__)
 
-/* Has the driver do its first copies, fills and allocations, any of which may wait behind a closed gate. */
-void rig_warm_executors(void);
+/* As rig_start(), and has the driver do its first copies, fills and allocations, any of which may wait behind
+ * a closed gate. */
+void rig_start_with_executors(int argc, char **argv);
 
 /* Skips the program if the world's run-time compiler is missing. */
 void rig_need_compiler(void);

@@ -182,6 +182,6 @@ void launch_graph(void *graph, void *stream)
 } // namespace
 
 const vendor nvidia_vendor = {
-    start,         launch_gate,   launch_filling_gate, create_stream,          destroy_stream,
-    begin_capture, break_capture, end_capture,         in_global_capture_mode, has_context,
-    device_flags,  cause_error,   take_last_error, free_bytes, end_capture_as_graph, launch_graph};
+    start,           launch_gate, launch_filling_gate,    create_stream, destroy_stream, begin_capture,
+    break_capture,   end_capture, in_global_capture_mode, has_context,   device_flags,   cause_error,
+    take_last_error, free_bytes,  end_capture_as_graph,   launch_graph};

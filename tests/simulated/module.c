@@ -107,6 +107,6 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream, void **arguments, void **extra)
 {
-    THROUGH_DRIVER(simModuleLaunchKernel(function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes,
-                                         stream, arguments, extra));
+    THROUGH_DRIVER(simModuleLaunchKernel(function, grid_x, grid_y, grid_z, block_x, block_y, block_z,
+                                         shared_bytes, stream, arguments, extra));
 }

@@ -9,7 +9,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-
 struct backlog {
     int references; /* The stream's own, and one for each piece of work. */
     int waiting[WORK_KINDS];
@@ -150,7 +149,9 @@ static void run_transfer(const struct work *work)
     const struct transfer *t = &work->transfer;
     for (size_t row = 0; row < t->rows; row++)
         for (size_t i = 0; i < t->row_bytes; i++) {
-            uint8_t byte = t->from ? __atomic_load_n((const uint8_t *)t->from + row * t->from_pitch + i, __ATOMIC_RELAXED) : t->byte;
+            uint8_t byte = t->from ? __atomic_load_n((const uint8_t *)t->from + row * t->from_pitch + i,
+                                                     __ATOMIC_RELAXED)
+                                   : t->byte;
             __atomic_store_n((uint8_t *)t->to + row * t->to_pitch + i, byte, __ATOMIC_RELAXED);
         }
 }
@@ -177,7 +178,8 @@ simError_t simStreamAddCallback(simStream_t stream, void (*fn)(simStream_t, simE
     return call_to_submit(stream, (struct work){.run = run_function, .callback = fn, .arg = arg});
 }
 
-simError_t simMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t row_bytes, size_t rows, int kind, simStream_t stream)
+simError_t simMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t row_bytes,
+                            size_t rows, int kind, simStream_t stream)
 {
     (void)kind;
     counters.copies++;
@@ -190,7 +192,8 @@ simError_t simMemcpyAsync(void *to, const void *from, size_t bytes, int kind, si
     return simMemcpy2DAsync(to, bytes, from, bytes, bytes, 1, kind, stream);
 }
 
-simError_t simMemset2DAsync(void *to, size_t pitch, int byte, size_t row_bytes, size_t rows, simStream_t stream)
+simError_t simMemset2DAsync(void *to, size_t pitch, int byte, size_t row_bytes, size_t rows,
+                            simStream_t stream)
 {
     struct transfer fill = {to, NULL, pitch, 0, row_bytes, rows, (uint8_t)byte};
     return call_to_submit(stream, (struct work){.run = run_transfer, .transfer = fill});

@@ -53,7 +53,8 @@ typedef struct sluice_kernel {
     sluice_text source;
     sluice_shared_text *const *shared;
 
-    /* Where nvcc or hipcc built it. For NVIDIA, the program's own runtime is asked for the driver's function. */
+    /* Where nvcc or hipcc built it. For NVIDIA, the program's own runtime is asked for the driver's function.
+     */
     const void *symbol;
     int (*find_nvidia_function)(const void *symbol, void **function);
 } sluice_kernel;

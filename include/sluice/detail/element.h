@@ -7,7 +7,7 @@
 #define SLUICE_DETAIL_ELEMENT_H
 
 #if defined(SLUICE_AT_RUN_TIME)
-#define SLUICE_HELPER static inline __device__
+#define SLUICE_HELPER static inline __device__ __attribute__((unused))
 #elif defined(__CUDACC__) || defined(__HIP__)
 #define SLUICE_HELPER static inline __host__ __device__ __attribute__((unused))
 #else
@@ -61,10 +61,11 @@ typedef struct sluice_plan {
 } sluice_plan;
 
 /* A loop that knows where some places' elements lie says so, with a bit for each in `at_index`. That is a
- * constant, so the multiplication goes and the accesses are seen to be adjacent. */
+ * constant, so the multiplication goes and the accesses are seen to be adjacent. In the same way it can say
+ * which places are not to be loaded. */
 typedef struct sluice_position {
     int64_t row, col, index;
-    int at_index;
+    int at_index, not_loaded;
 } sluice_position;
 
 SLUICE_GLUE int64_t sluice_offset(sluice_place place, int64_t stride, sluice_position at)
@@ -84,6 +85,9 @@ SLUICE_GLUE int64_t sluice_offset(sluice_place place, int64_t stride, sluice_pos
     ((type)0.5 > 0 ? (type)sluice_frame->name.real : (type)sluice_frame->name.integer)
 #define SLUICE_MEMORY(place, type, name)                                                                     \
     ((type *)sluice_frame->name.data)[sluice_offset(place, sluice_frame->name.stride, sluice_here)]
+#define SLUICE_LOAD(place, name)                                                                             \
+    if (!(sluice_here.not_loaded & 1 << place))                                                              \
+    sluice_item->name =
 
 /* Each form's code for each step. A step that is not listed has none. */
 /* clang-format off */
@@ -93,12 +97,12 @@ SLUICE_GLUE int64_t sluice_offset(sluice_place place, int64_t stride, sluice_pos
     const type name = place == SLUICE_BY_ROW ? sluice_here.row : sluice_here.col;)
 
 #define SLUICE_HOLD_READ_(place, mode, type, name)  SLUICE_CODE(type name;)
-#define SLUICE_LOAD_READ_(place, mode, type, name)  SLUICE_CODE(sluice_item->name = SLUICE_MEMORY(place, const type, name);)
+#define SLUICE_LOAD_READ_(place, mode, type, name)  SLUICE_CODE(SLUICE_LOAD(place, name) SLUICE_MEMORY(place, const type, name);)
 #define SLUICE_ENTER_READ_(place, mode, type, name) SLUICE_CODE(const type name = sluice_item->name;)
 
 #define SLUICE_HOLD_WRITE_(place, mode, type, name)  SLUICE_CODE(type name;)
 #define SLUICE_LOAD_WRITE_(place, mode, type, name)  SLUICE_CODE(                                             \
-    sluice_item->name = mode == SLUICE_UPDATES ? SLUICE_MEMORY(place, type, name) : (type)0;)
+    SLUICE_LOAD(place, name) mode == SLUICE_UPDATES ? SLUICE_MEMORY(place, type, name) : (type)0;)
 #define SLUICE_ENTER_WRITE_(place, mode, type, name) SLUICE_CODE(type name = sluice_item->name;)
 #define SLUICE_LEAVE_WRITE_(place, mode, type, name) SLUICE_CODE(sluice_item->name = name;)
 #define SLUICE_STORE_WRITE_(place, mode, type, name) SLUICE_CODE(SLUICE_MEMORY(place, type, name) = sluice_item->name;)

@@ -35,12 +35,13 @@ template <class Kernel> struct sluice_gpu_loop {
         bool has_work;
     };
 
-    template <bool dense> SLUICE_ON_GPU sluice_position locate(const sluice_plan &plan, int64_t line, int64_t col)
+    template <bool dense>
+    SLUICE_ON_GPU sluice_position locate(const sluice_plan &plan, int64_t line, int64_t col)
     {
         if (Kernel::by_column)
-            return sluice_position{line, col, 0, 0};
+            return sluice_position{line, col, 0, 0, 0};
         int64_t row = (int64_t)(__umul64hi(2 * (uint64_t)line, plan.reciprocal) >> plan.shift);
-        return sluice_position{row, line - row * plan.cols, line, dense ? 1 << SLUICE_BY_POINT : 0};
+        return sluice_position{row, line - row * plan.cols, line, dense ? 1 << SLUICE_BY_POINT : 0, 0};
     }
 
     template <int count, bool dense>
@@ -146,7 +147,7 @@ template <class Kernel> struct sluice_gpu_loop {
         fold_block(me, own);
         bool is_complete = f.sluice_tiling.groups == 1 || fold_groups(f, me, strip, group, own);
         if (is_complete && me.has_work && me.down == 0)
-            Kernel::publish(&f, sluice_position{0, me.col, 0, 0}, &own);
+            Kernel::publish(&f, sluice_position{0, me.col, 0, 0, 0}, &own);
     }
 
     /* With no groups it does nothing, which is how a kernel is warmed. */

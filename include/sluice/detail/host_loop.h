@@ -39,15 +39,19 @@ static inline void sluice_for_each_job(int64_t count, void (*run)(void *, int64_
 /* clang's own hint is an order, and warns about each body that it cannot vectorise. It checks for overlap
  * when the program runs instead. */
 #define SLUICE_INDEPENDENT
+#define SLUICE_WANTS_GRAINS 0
 #else
-#define SLUICE_INDEPENDENT _Pragma("GCC ivdep")
+#define SLUICE_INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 4")
+#define SLUICE_WANTS_GRAINS 1
 #endif
 
 #define SLUICE_ON_HOST static inline __attribute__((always_inline, unused))
 
-SLUICE_ON_HOST sluice_position sluice_walk_to(sluice_walk walk, int is_down, int64_t row, int64_t col, int64_t steps)
+SLUICE_ON_HOST sluice_position sluice_walk_to(sluice_walk walk, int is_down, int64_t row, int64_t col,
+                                              int64_t steps)
 {
-    sluice_position at = {is_down ? row + steps : row, is_down ? col : col + steps, 0, 0};
+    sluice_position at = {is_down ? row + steps : row, is_down ? col : col + steps, 0, 0,
+                          1 << SLUICE_BY_FIRST | 1 << (is_down ? SLUICE_BY_COLUMN : SLUICE_BY_ROW)};
     if (walk != SLUICE_WALK_STRIDED) {
         at.index = is_down ? at.row : at.col;
         at.at_index = is_down ? 1 << SLUICE_BY_POINT | 1 << SLUICE_BY_ROW : 1 << SLUICE_BY_COLUMN;
@@ -55,12 +59,21 @@ SLUICE_ON_HOST sluice_position sluice_walk_to(sluice_walk walk, int is_down, int
     return at;
 }
 
+/* What is the same all along a line is loaded before it. The compiler may not do that: a store might change
+ * it. */
+SLUICE_ON_HOST sluice_position sluice_start_of_line(int is_down, int64_t row, int64_t col)
+{
+    sluice_position at = sluice_walk_to(SLUICE_WALK_STRIDED, is_down, row, col, 0);
+    at.not_loaded = ~at.not_loaded;
+    return at;
+}
+
 /* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name. */
 /* clang-format off */
 #define SLUICE_DEFINE_HOST_LOOPS(kernel)                                                                     \
-    SLUICE_ON_HOST void kernel##_element(SLUICE_AT_ELEMENT(kernel), kernel##_totals *sluice_lane)            \
+    SLUICE_ON_HOST void kernel##_element(SLUICE_AT_ELEMENT(kernel), kernel##_item sluice_item,               \
+                                         kernel##_totals *sluice_lane)                                       \
     {                                                                                                        \
-        kernel##_item sluice_item;                                                                           \
         kernel##_load(sluice_frame, sluice_here, &sluice_item);                                              \
         kernel##_body(sluice_frame, sluice_here, &sluice_item);                                              \
         kernel##_store(sluice_frame, sluice_here, &sluice_item);                                             \
@@ -77,12 +90,17 @@ SLUICE_ON_HOST sluice_position sluice_walk_to(sluice_walk walk, int is_down, int
             for (int64_t sluice_done = 0; sluice_done < sluice_length; sluice_done += sluice_most) {         \
                 const int64_t sluice_left = sluice_length - sluice_done;                                     \
                 const int64_t sluice_count = sluice_left < sluice_most ? sluice_left : sluice_most;          \
-                const int64_t sluice_even =                                                                  \
-                    sluice_way == SLUICE_WALK_STRIDED ? 0 : sluice_count & -(int64_t)SLUICE_HOST_GRAIN;      \
-                SLUICE_INDEPENDENT                                                                           \
-                SLUICE_RUN_ELEMENTS(kernel, 0, sluice_even)                                                  \
-                SLUICE_INDEPENDENT                                                                           \
-                SLUICE_RUN_ELEMENTS(kernel, sluice_even, sluice_count)                                       \
+                const int sluice_has_grains = SLUICE_WANTS_GRAINS && sluice_way != SLUICE_WALK_STRIDED;      \
+                kernel##_item sluice_same;                                                                   \
+                memset(&sluice_same, 0, sizeof sluice_same);                                                 \
+                kernel##_load(sluice_frame, sluice_start_of_line(sluice_is_down, sluice_row, sluice_part.col), \
+                              &sluice_same);                                                                 \
+                int64_t sluice_first = 0;                                                                    \
+                for (; sluice_has_grains && sluice_first + SLUICE_HOST_GRAIN <= sluice_count;                \
+                     sluice_first += SLUICE_HOST_GRAIN) {                                                    \
+                    SLUICE_RUN_ELEMENTS(kernel, SLUICE_HOST_GRAIN)                                           \
+                }                                                                                            \
+                SLUICE_RUN_ELEMENTS(kernel, sluice_count - sluice_first)                                     \
             }                                                                                                \
     }                                                                                                        \
     static void kernel##_run_tile(const void *sluice_given, const sluice_tile *sluice_part, void *sluice_out) \
@@ -113,7 +131,7 @@ SLUICE_ON_HOST sluice_position sluice_walk_to(sluice_walk walk, int is_down, int
     static void kernel##_conclude(const void *sluice_given, const void *sluice_parts, int64_t sluice_count,  \
                                   int64_t sluice_step, int64_t sluice_col)                                   \
     {                                                                                                        \
-        const sluice_position sluice_here = {0, sluice_col, 0, 0};                                           \
+        const sluice_position sluice_here = {0, sluice_col, 0, 0, 0};                                        \
         kernel##_totals sluice_totals;                                                                       \
         kernel##_start((const kernel##_frame *)sluice_given, &sluice_totals);                                \
         for (int64_t sluice_i = 0; sluice_i < sluice_count; sluice_i++)                                      \
@@ -121,12 +139,15 @@ SLUICE_ON_HOST sluice_position sluice_walk_to(sluice_walk walk, int is_down, int
         kernel##_publish((const kernel##_frame *)sluice_given, sluice_here, &sluice_totals);                 \
     }
 
-#define SLUICE_RUN_ELEMENTS(kernel, from, to)                                                                \
-    for (int64_t sluice_i = from; sluice_i < to; sluice_i++)                                                 \
-        kernel##_element(                                                                                    \
-            sluice_frame,                                                                                    \
-            sluice_walk_to(sluice_way, sluice_is_down, sluice_row, sluice_part.col, sluice_done + sluice_i), \
-            &sluice_lanes[kernel##_whole_totals + kernel##_column_totals > 0 ? sluice_i : 0]);
+#define SLUICE_RUN_ELEMENTS(kernel, count)                                                                   \
+    SLUICE_INDEPENDENT                                                                                       \
+    for (int64_t sluice_i = 0; sluice_i < (count); sluice_i++)                                               \
+        kernel##_element(sluice_frame,                                                                       \
+                         sluice_walk_to(sluice_way, sluice_is_down, sluice_row, sluice_part.col,             \
+                                        sluice_done + sluice_first + sluice_i),                              \
+                         sluice_same,                                                                        \
+                         &sluice_lanes[kernel##_whole_totals + kernel##_column_totals > 0                    \
+                                           ? sluice_first + sluice_i : 0]);
 /* clang-format on */
 /* NOLINTEND(bugprone-macro-parentheses) */
 

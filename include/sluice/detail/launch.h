@@ -77,6 +77,7 @@ template <int value> struct sluice_constant {
     static const int is = value;
 };
 sluice_constant<0> sluice_bit_of(...);
+template <class T> sluice_constant<0> sluice_bit_of(T *); /* Or it would be taken for a bool. */
 #define SLUICE_DECLARE_BIT(type, bit, ...) sluice_constant<(bit)> sluice_bit_of(type);
 #define SLUICE_DECLARE_CODE(suffix, element, code) sluice_constant<code> sluice_code_of(element *);
 SLUICE_EACH_ARGUMENT_TYPE(SLUICE_DECLARE_BIT)
@@ -86,7 +87,11 @@ SLUICE_EACH_TYPE(SLUICE_DECLARE_CODE)
 #define SLUICE_BIT_OF(argument) decltype(sluice_bit_of(argument))::is
 #define SLUICE_PACK(kernel, number, argument) sluice_pack(argument),
 #define SLUICE_ASSERT static_assert
-#define SLUICE_CHECKED(assertions) (void)[] { assertions }
+#define SLUICE_CHECKED(assertions)                                                                           \
+    (void)[]                                                                                                 \
+    {                                                                                                        \
+        assertions                                                                                           \
+    }
 
 template <size_t count>
 static inline const sluice_argument *sluice_array_of(const sluice_argument (&arguments)[count])
@@ -117,12 +122,14 @@ SLUICE_EACH_ARGUMENT_TYPE(SLUICE_DEFINE_PACKER)
 /* ---- In a kernel's definition ---- */
 
 #define SLUICE_BITS_TAKEN(place, mode, code)                                                                 \
-    (place == SLUICE_BY_VALUE ? SLUICE_INTEGER_BIT | (code <= SLUICE_F64 ? SLUICE_REAL_BIT : 0)              \
-                              : SLUICE_VIEW_BIT(code) | (mode == SLUICE_READS ? SLUICE_CONST_VIEW_BIT(code) : 0))
+    (place == SLUICE_BY_VALUE                                                                                \
+         ? SLUICE_INTEGER_BIT | (code <= SLUICE_F64 ? SLUICE_REAL_BIT : 0)                                   \
+         : SLUICE_VIEW_BIT(code) | (mode == SLUICE_READS ? SLUICE_CONST_VIEW_BIT(code) : 0))
 
 #define SLUICE_TAKES_NOTHING_INDEX_ ~, ()
 #define SLUICE_BITS_OF(unused, form, place, mode, type, name)                                                \
-    SLUICE_UNWRAP_SECOND(SLUICE_TAKES_NOTHING_##form, (SLUICE_BITS_TAKEN(place, mode, SLUICE_CODE_OF(type)), ), ~)
+    SLUICE_UNWRAP_SECOND(SLUICE_TAKES_NOTHING_##form,                                                        \
+                         (SLUICE_BITS_TAKEN(place, mode, SLUICE_CODE_OF(type)), ), ~)
 #define SLUICE_NAME_BITS(kernel, number, bits) kernel##_takes_##number = bits,
 
 #define SLUICE_DEFINE_SIGNATURE(kernel, parameters)                                                          \

@@ -89,12 +89,12 @@ const struct library_names *platform_compiler(void)
 
 const struct library_names *platform_library(sluice_library library)
 {
-    static const struct library_names blas = {
-        .title = "hipBLAS",
-        .prefix = "hipblas",
-        .suffix = "",
-        .files = {"libhipblas.so", "libhipblas.so.3", "libhipblas.so.2", "libhipblas.so.1", "libhipblas.so.0"},
-        .out_of_memory = 2};
+    static const struct library_names blas = {.title = "hipBLAS",
+                                              .prefix = "hipblas",
+                                              .suffix = "",
+                                              .files = {"libhipblas.so", "libhipblas.so.3", "libhipblas.so.2",
+                                                        "libhipblas.so.1", "libhipblas.so.0"},
+                                              .out_of_memory = 2};
     static const struct library_names sparse = {
         .title = "hipSPARSE",
         .prefix = "hipsparse",

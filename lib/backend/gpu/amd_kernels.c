@@ -10,7 +10,8 @@ void platform_compile_target(struct visit *visit, int device, const struct libra
     (void)compiler;
     hipDeviceProp_t properties = {0};
     VISIT_CALL(visit, GetDeviceProperties, &properties, device);
-    (void)snprintf(target->option, sizeof target->option, "--gpu-architecture=%.100s", properties.gcnArchName);
+    (void)snprintf(target->option, sizeof target->option, "--gpu-architecture=%.100s",
+                   properties.gcnArchName);
     target->image_kind = "Code";
 }
 

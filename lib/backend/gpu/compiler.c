@@ -49,8 +49,9 @@ static sluice_status kernel_compile(int device, const char *source, struct compi
     struct visit visit = visit_device(device);
     library_open(&visit, &compiler, platform_compiler());
     platform_compile_target(&visit, device, &compiler, &target);
-    LIBRARY_CALL(&visit, &compiler, "CreateProgram", (void **, const char *, const char *, int, void *, void *),
-                 &program, source, "sluice", 0, NULL, NULL);
+    LIBRARY_CALL(&visit, &compiler, "CreateProgram",
+                 (void **, const char *, const char *, int, void *, void *), &program, source, "sluice", 0,
+                 NULL, NULL);
     compile(&visit, program, &target, compilation);
     if (program) {
         struct visit tidying = {0};

@@ -10,7 +10,8 @@ struct handle_library {
     _Atomic(setter *) set_pointer_mode, set_math_mode;
 };
 
-static struct handle_library blas = {.library = {.variable = "SLUICE_BLAS_LIBRARY", .first_function = "Create"}};
+static struct handle_library blas = {
+    .library = {.variable = "SLUICE_BLAS_LIBRARY", .first_function = "Create"}};
 static struct handle_library sparse = {
     .library = {.variable = "SLUICE_SPARSE_LIBRARY", .first_function = "Create"}};
 

@@ -60,7 +60,7 @@ toolkit_lib_dirs = {
 gpu_module_link_args = ['-Wl,--exclude-libs,ALL']
 
 # For the kernels of examples, tests and benchmarks. The PTX in them is compiled for whatever GPU is there.
-can_build_kernels = cuda.found() and nvcc.found() and add_languages('cpp', required: false, native: false)
+can_build_kernels = cuda.found() and nvcc.found() and has_cpp
 if can_build_kernels
   kernels = generator(
     nvcc,
@@ -70,7 +70,7 @@ if can_build_kernels
       '-std=c++17', '-O2', '-Xcompiler=-fPIC,-Wall,-Wextra', '-Wno-deprecated-gpu-targets',
       get_option('werror') ? '-Werror=all-warnings' : '-Wreorder',
       '-I' + meson.project_source_root() / 'include',
-      '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
+      '@EXTRA_ARGS@', '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
     ],
   )
 endif

@@ -77,9 +77,15 @@ void platform_stream_call(struct visit *visit, gpu_stream stream, void (*fn)(voi
 
 /* A handle must come from the release that the program calls, which is likeliest to be our toolkit's. */
 #if CUDA_VERSION >= 13000
-#define RELEASES_OF(library) {library ".so.13", library ".so.12"}
+#define RELEASES_OF(library)                                                                                 \
+    {                                                                                                        \
+        library ".so.13", library ".so.12"                                                                   \
+    }
 #else
-#define RELEASES_OF(library) {library ".so.12", library ".so.13"}
+#define RELEASES_OF(library)                                                                                 \
+    {                                                                                                        \
+        library ".so.12", library ".so.13"                                                                   \
+    }
 #endif
 
 const struct library_names *platform_compiler(void)

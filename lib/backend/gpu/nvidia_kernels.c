@@ -1,4 +1,5 @@
-/* Loading and launching kernels through NVIDIA's driver, whose functions every runtime in the process shares. */
+/* Loading and launching kernels through NVIDIA's driver, whose functions every runtime in the process shares.
+ */
 #include "backend/gpu/nvidia_driver.h"
 #include "backend/gpu/platform.h"
 
@@ -13,10 +14,10 @@ void platform_compile_target(struct visit *visit, int device, const struct libra
                              struct compile_target *target)
 {
     int major = 0, minor = 0, count = 0, known[MOST_ARCHITECTURES] = {0};
-    VISIT_CALL(visit, DeviceGetAttribute, &major, GPU_ATTRIBUTE(ComputeCapabilityMajor, ComputeCapabilityMajor),
-               device);
-    VISIT_CALL(visit, DeviceGetAttribute, &minor, GPU_ATTRIBUTE(ComputeCapabilityMinor, ComputeCapabilityMinor),
-               device);
+    VISIT_CALL(visit, DeviceGetAttribute, &major,
+               GPU_ATTRIBUTE(ComputeCapabilityMajor, ComputeCapabilityMajor), device);
+    VISIT_CALL(visit, DeviceGetAttribute, &minor,
+               GPU_ATTRIBUTE(ComputeCapabilityMinor, ComputeCapabilityMinor), device);
     LIBRARY_CALL(visit, compiler, "GetNumSupportedArchs", (int *), &count);
     if (count <= MOST_ARCHITECTURES)
         LIBRARY_CALL(visit, compiler, "GetSupportedArchs", (int *), known);
@@ -27,8 +28,8 @@ void platform_compile_target(struct visit *visit, int device, const struct libra
             best = known[i];
     if (visit_ok(visit) && best == 0)
         VISIT_FAIL(visit, SLUICE_ERR_UNSUPPORTED,
-                   "this release of NVRTC has dropped compute capability %d.%d: name an older one in %s", major,
-                   minor, compiler->variable);
+                   "this release of NVRTC has dropped compute capability %d.%d: name an older one in %s",
+                   major, minor, compiler->variable);
     (void)snprintf(target->option, sizeof target->option, "--gpu-architecture=%s_%d",
                    best == own ? "sm" : "compute", best);
     target->image_kind = best == own ? "CUBIN" : "PTX";
@@ -56,7 +57,8 @@ static sluice_status kernel_adopt(int device, const void *symbol,
     int error = visit_ok(&visit) && find_nvidia_function ? find_nvidia_function(symbol, function) : 0;
     if (error)
         VISIT_FAIL(&visit, visit_status_of(error),
-                   "the program's CUDA runtime cannot load it (error %d); did nvcc build it for this GPU?", error);
+                   "the program's CUDA runtime cannot load it (error %d); did nvcc build it for this GPU?",
+                   error);
     return visit_end(&visit);
 }
 
@@ -64,8 +66,8 @@ static sluice_status kernel_launch(int device, void *stream, const struct launch
 {
     void *arguments[] = {launch->frame};
     struct visit visit = visit_to_launch(device);
-    DRIVER_CALL(&visit, cuLaunchKernel, launch->function, launch->blocks, 1, 1, launch->threads, 1, 1, 0, stream,
-                arguments, NULL);
+    DRIVER_CALL(&visit, cuLaunchKernel, launch->function, launch->blocks, 1, 1, launch->threads, 1, 1, 0,
+                stream, arguments, NULL);
     return visit_end(&visit);
 }
 

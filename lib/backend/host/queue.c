@@ -8,7 +8,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-
 struct task {
     struct link link;
     void (*fn)(void *);

@@ -132,9 +132,11 @@ SIM_FUNCTION(StreamAddCallback, SIM(Stream_t) stream, void (*fn)(SIM(Stream_t), 
              void *arg, unsigned flags);
 SIM_FUNCTION(MemcpyAsync, void *to, const void *from, size_t bytes, int kind, SIM(Stream_t) stream);
 
-SIM_FUNCTION(Memcpy2DAsync, void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t row_bytes, size_t rows, int kind, SIM(Stream_t) stream);
+SIM_FUNCTION(Memcpy2DAsync, void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t row_bytes,
+             size_t rows, int kind, SIM(Stream_t) stream);
 SIM_FUNCTION(MemsetAsync, void *to, int byte, size_t bytes, SIM(Stream_t) stream);
-SIM_FUNCTION(Memset2DAsync, void *to, size_t pitch, int byte, size_t row_bytes, size_t rows, SIM(Stream_t) stream);
+SIM_FUNCTION(Memset2DAsync, void *to, size_t pitch, int byte, size_t row_bytes, size_t rows,
+             SIM(Stream_t) stream);
 
 SIM_FUNCTION(EventCreateWithFlags, SIM(Event_t) * event, unsigned flags);
 SIM_FUNCTION(EventDestroy, SIM(Event_t) event);
@@ -163,8 +165,11 @@ SIM_FUNCTION(GetDeviceProperties, struct SIM(DeviceProp) * properties, int devic
 SIM_FUNCTION(ModuleLoadData, SIM(Module_t) * module, const void *image);
 SIM_FUNCTION(ModuleGetFunction, SIM(Function_t) * function, SIM(Module_t) module, const char *name);
 SIM_FUNCTION(ModuleUnload, SIM(Module_t) module);
-SIM_FUNCTION(ModuleLaunchKernel, SIM(Function_t) function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes, SIM(Stream_t) stream, void **arguments, void **extra);
-SIM_FUNCTION(LaunchKernel, const void *symbol, dim3 grid, dim3 block, void **arguments, size_t shared_bytes, SIM(Stream_t) stream);
+SIM_FUNCTION(ModuleLaunchKernel, SIM(Function_t) function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+             unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+             SIM(Stream_t) stream, void **arguments, void **extra);
+SIM_FUNCTION(LaunchKernel, const void *symbol, dim3 grid, dim3 block, void **arguments, size_t shared_bytes,
+             SIM(Stream_t) stream);
 SIM_FUNCTION(ExtStreamCreateWithCUMask, SIM(Stream_t) * stream, uint32_t words, const uint32_t *mask);
 SIM_FUNCTION(AmdSetDevice, int device);
 SIM_FUNCTION(AmdDeviceGetStreamPriorityRange, int *lowest, int *highest);

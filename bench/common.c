@@ -75,3 +75,28 @@ int64_t percentile(const int64_t *sorted, size_t count, double percent)
 {
     return count > 0 ? sorted[(size_t)ceil(percent / 100 * (double)count) - 1] : 0;
 }
+
+struct standing race(int64_t (*time_ns)(void *context, int way), void *context, int ways)
+{
+    enum {
+        WARM_UPS = 2,
+        ROUNDS = 21
+    };
+    int64_t(*times)[ROUNDS] = allocate((size_t)ways, sizeof *times);
+    for (int round = -WARM_UPS; round < ROUNDS; round++)
+        for (int turn = 0; turn < ways; turn++) {
+            int way = (round + WARM_UPS + turn) % ways;
+            times[way][round > 0 ? round : 0] = time_ns(context, way);
+        }
+    struct standing standing = {.peer_ns = INFINITY};
+    for (int way = 0; way < ways; way++) {
+        sort_samples(times[way], ROUNDS);
+        double median = (double)percentile(times[way], ROUNDS, 50);
+        if (way == 0)
+            standing.own_ns = median;
+        else
+            standing.peer_ns = fmin(standing.peer_ns, median);
+    }
+    free(times);
+    return standing;
+}

@@ -52,6 +52,14 @@ void sort_samples(int64_t *samples, size_t count);
 /* The nearest-rank percentile of sorted samples; 0 if there are none. */
 int64_t percentile(const int64_t *sorted, size_t count, double percent);
 
+/* The median times of way 0, which is Sluice's, and of the quickest of the others. */
+struct standing {
+    double own_ns, peer_ns;
+};
+
+/* Times the ways in turn, many times over, so that a drift in the machine meets them all alike. */
+struct standing race(int64_t (*time_ns)(void *context, int way), void *context, int ways);
+
 SLUICE_END_DECLS
 
 #endif

@@ -6,8 +6,9 @@ endif
 
 bench_common = declare_dependency(
   link_with: static_library('bench-common', 'common.c', dependencies: [sluice, cuda]),
-  dependencies: [sluice, cuda, cc.find_library('m')],
+  dependencies: [sluice, cuda, libm],
 )
 
 subdir('acquire')
 subdir('service')
+subdir('kernels')

@@ -2,6 +2,10 @@ examples = {
   'service': executable('service', 'service.c', dependencies: [sluice, threads]),
   'event_loop': executable('event_loop', 'event_loop.c', dependencies: sluice),
 }
+# These take their pool from the environment alone.
+plain_examples = {
+  'kernels': executable('kernels', 'kernels.c', dependencies: sluice),
+}
 if can_build_kernels
   cuda_kernels = executable('cuda_kernels', kernels.process('cuda_kernels.cu'),
                             link_language: 'cpp', dependencies: [sluice, cuda])
@@ -12,6 +16,10 @@ foreach kind : ['ring', 'lease']
   options = 'kind=@0@, size=4'.format(kind)
   foreach name, example : examples
     test('example_@0@_@1@'.format(name, kind), example, args: options, depends: gpu_modules, suite: 'examples')
+  endforeach
+  foreach name, example : plain_examples
+    test('example_@0@_@1@'.format(name, kind), example, env: {'SLUICE_POOL_KIND': kind}, depends: gpu_modules,
+         suite: 'examples')
   endforeach
   if can_build_kernels
     test('example_cuda_kernels_' + kind, cuda_kernels, args: options, depends: gpu_modules, suite: 'examples')

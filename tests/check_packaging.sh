@@ -23,6 +23,8 @@ example=$source_dir/examples/service.c
 read -ra flags <<<"$(PKG_CONFIG_PATH=$build_dir/meson-uninstalled pkg-config --cflags --libs sluice)"
 "$@" "$example" "${flags[@]}" -pthread -o "$scratch/shared"
 LD_LIBRARY_PATH=$build_dir/lib "$scratch/shared" backend=host
+"$@" "$source_dir/examples/kernels.c" "${flags[@]}" -o "$scratch/kernels"
+LD_LIBRARY_PATH=$build_dir/lib "$scratch/kernels"
 
 echo "So does one linked statically against an installed copy."
 meson install -C "$build_dir" --no-rebuild --quiet --destdir "$scratch/root"

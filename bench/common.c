@@ -76,22 +76,19 @@ int64_t percentile(const int64_t *sorted, size_t count, double percent)
     return count > 0 ? sorted[(size_t)ceil(percent / 100 * (double)count) - 1] : 0;
 }
 
-struct standing race(int64_t (*time_ns)(void *context, int way), void *context, int ways)
+struct standing race(int64_t (*time_ns)(void *context, int way), void *context, int ways, int rounds)
 {
-    enum {
-        WARM_UPS = 2,
-        ROUNDS = 21
-    };
-    int64_t(*times)[ROUNDS] = allocate((size_t)ways, sizeof *times);
-    for (int round = -WARM_UPS; round < ROUNDS; round++)
+    int64_t *times = allocate((size_t)ways * (size_t)rounds, sizeof *times);
+    for (int round = 0; round <= rounds; round++)
         for (int turn = 0; turn < ways; turn++) {
-            int way = (round + WARM_UPS + turn) % ways;
-            times[way][round > 0 ? round : 0] = time_ns(context, way);
+            int way = (round + turn) % ways;
+            times[way * rounds + (round > 0 ? round - 1 : 0)] = time_ns(context, way);
         }
     struct standing standing = {.peer_ns = INFINITY};
     for (int way = 0; way < ways; way++) {
-        sort_samples(times[way], ROUNDS);
-        double median = (double)percentile(times[way], ROUNDS, 50);
+        int64_t *samples = times + (ptrdiff_t)way * rounds;
+        sort_samples(samples, (size_t)rounds);
+        double median = (double)percentile(samples, (size_t)rounds, 50);
         if (way == 0)
             standing.own_ns = median;
         else

@@ -57,8 +57,8 @@ struct standing {
     double own_ns, peer_ns;
 };
 
-/* Times the ways in turn, many times over, so that a drift in the machine meets them all alike. */
-struct standing race(int64_t (*time_ns)(void *context, int way), void *context, int ways);
+/* Times the ways in turn, after a round to warm up, so that a drift in the machine meets them all alike. */
+struct standing race(int64_t (*time_ns)(void *context, int way), void *context, int ways, int rounds);
 
 SLUICE_END_DECLS
 

@@ -12,3 +12,4 @@ bench_common = declare_dependency(
 subdir('acquire')
 subdir('service')
 subdir('kernels')
+subdir('dual')

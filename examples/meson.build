@@ -4,6 +4,7 @@ examples = {
 }
 # These take their pool from the environment alone.
 plain_examples = {
+  'cg': executable('cg', 'cg.c', dependencies: [sluice, threads]),
   'kernels': executable('kernels', 'kernels.c', dependencies: sluice),
 }
 if can_build_kernels

@@ -24,4 +24,16 @@ static inline bool status_is_error(sluice_status status)
     return status != SLUICE_OK && status != SLUICE_NOT_READY;
 }
 
+/* Giving something up goes ahead on a lost device, which will never use it again. */
+static inline bool status_lets_go(sluice_status status)
+{
+    return status == SLUICE_OK || status == SLUICE_ERR_DEVICE_LOST;
+}
+
+/* The later failure, whose message is the one that stands. */
+static inline sluice_status status_then(sluice_status earlier, sluice_status later)
+{
+    return later == SLUICE_OK ? earlier : later;
+}
+
 #endif

@@ -55,8 +55,8 @@ static void compare_launches(sluice_exec exec)
                         numbers + 2 * count, exec};
     printf("\n| Scale and add of 256 doubles | Sluice ns | By hand ns | Ratio |\n| --- | ---: | ---: | ---: "
            "|\n");
-    print_cost("Launch", race(time_launches, &p, 2));
-    print_cost("Launch and wait", race(time_round_trips, &p, 2));
+    print_cost("Launch", race(time_launches, &p, 2, 21));
+    print_cost("Launch and wait", race(time_round_trips, &p, 2, 21));
     CHECK_SLUICE(sluice_exec_free(&exec, memory));
 }
 

@@ -108,7 +108,7 @@ static inline void compare(struct contest *c)
         if (result_of(p, c->queue, way) != expected)
             stop(names[p->operation], "the results differ");
 
-    struct standing standing = race(time_runs, c, c->ways);
+    struct standing standing = race(time_runs, c, c->ways, 21);
     double bytes =
         (double)(p->rows * p->cols) * (p->is_double ? 8 : 4) * (p->operation == TOTAL ? 1 : 3) * c->runs;
     printf("| %s | %s | %" PRId64 " x %" PRId64 " | %.1f | %.1f | %.3f |\n", names[p->operation],

@@ -111,6 +111,9 @@ static inline sluice_range sluice_range1(int64_t count)
  * can reach. A wrong count, a wrong type, or a const view where the kernel writes does not compile. An
  * empty range does nothing, except that reductions give their starting values.
  *
+ * A dual buffer can stand for any view. It is synced first, unless the kernel overwrites all of it, and
+ * modified if the kernel writes to it. Its type is checked at the launch.
+ *
  * @return SLUICE_ERR_INVALID if a view is too small for the range, and otherwise as sluice_prepare().
  */
 #define sluice_launch(exec, kernel, ...) SLUICE_LAUNCH(exec, kernel, __VA_ARGS__, sluice_no_more_arguments())

@@ -6,6 +6,7 @@
 
 #include <sluice/async.h>
 #include <sluice/device.h>
+#include <sluice/dual.h>
 #include <sluice/event.h>
 #include <sluice/exec.h>
 #include <sluice/fork.h>

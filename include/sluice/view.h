@@ -59,6 +59,21 @@ typedef enum sluice_type {
 
 SLUICE_EACH_TYPE(SLUICE_DEFINE_VIEWS)
 
+/* From a pointer to a view, to the type of its elements. */
+#ifdef __cplusplus
+#define SLUICE_DEFINE_TYPE_OF(suffix, element, code)                                                         \
+    static inline sluice_type sluice_type_of(const element *)                                                \
+    {                                                                                                        \
+        return code;                                                                                         \
+    }
+SLUICE_EACH_TYPE(SLUICE_DEFINE_TYPE_OF)
+#define SLUICE_TYPE_OF_VIEW(view) sluice_type_of(decltype((view)->data)())
+#else
+#define SLUICE_TYPES_OF(suffix, element, code)                                                               \
+    , sluice_view_##suffix * : code, sluice_const_view_##suffix * : code
+#define SLUICE_TYPE_OF_VIEW(view) _Generic((view)SLUICE_EACH_TYPE(SLUICE_TYPES_OF))
+#endif
+
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /** A matrix whose rows start `stride` elements apart. The pointer's type chooses the view's. */

@@ -48,6 +48,9 @@ struct transfer {
     uint8_t byte;
 };
 
+/* For memory that the host can touch. */
+void transfer_on_this_thread(const struct transfer *transfer);
+
 /* What a run-time compiler made and said. Each is from malloc(), or NULL. */
 struct compilation {
     void *image;

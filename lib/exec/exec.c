@@ -85,7 +85,7 @@ static sluice_status begin_closing(const char *function, sluice_exec *exec)
 
 static sluice_status end_closing(sluice_exec *exec, sluice_status status)
 {
-    if (status == SLUICE_OK || status == SLUICE_ERR_DEVICE_LOST)
+    if (status_lets_go(status))
         *exec = (sluice_exec){0};
     return status;
 }

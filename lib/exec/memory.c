@@ -84,7 +84,7 @@ sluice_status sluice_exec_free(const sluice_exec *exec, void *memory)
 
     struct store *store = store_present(device);
     status = give_up(exec, store, &allocation);
-    if (status != SLUICE_OK && status != SLUICE_ERR_DEVICE_LOST && ledger_add(device, &allocation))
+    if (!status_lets_go(status) && ledger_add(device, &allocation))
         return status;
     store->in_use[allocation.kind] -= allocation.bytes;
     device_remove_resident(device);

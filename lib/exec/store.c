@@ -14,6 +14,9 @@ static void empty(struct attachment *attachment)
         if (heap)
             (void)device->backend->heap_destroy(device->index, heap);
     }
+    void *courier = atomic_exchange(&store->courier, NULL);
+    if (courier)
+        (void)device->backend->stream_destroy(device->index, courier);
 }
 
 sluice_status store_of(sluice_device *device, struct store **store)

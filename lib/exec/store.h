@@ -22,6 +22,7 @@ struct store {
     struct shelf shelves[PRIORITIES];
     _Atomic size_t limits[MEMORY_KINDS];
     _Atomic uint64_t in_use[MEMORY_KINDS];
+    _Atomic(void *) courier;     /* See courier.h. */
     struct turn turn_with_heaps; /* To make one, or to change their limit. */
 };
 

@@ -1,5 +1,6 @@
 /* Launching and preparing kernels. */
 #include "kernel/build.h"
+#include "kernel/duals.h"
 #include "kernel/run.h"
 
 #include <inttypes.h>
@@ -19,8 +20,9 @@ static bool runs_on_host(const sluice_exec *exec)
     return !exec->stream.device->backend->kernel_launch;
 }
 
+/* `duals` may be NULL. They change only once nothing but the driver can refuse the launch. */
 static sluice_status launch(const sluice_exec *exec, const sluice_kernel *kernel, sluice_range range,
-                            const sluice_argument *arguments)
+                            const sluice_argument *arguments, const struct dual_arguments *duals)
 {
     struct frame frame;
     struct layout layout;
@@ -30,12 +32,24 @@ static sluice_status launch(const sluice_exec *exec, const sluice_kernel *kernel
     bool has_results = layout.reduces && (!layout.by_column || range.cols > 0);
     if ((range.rows == 0 || range.cols == 0) && !has_results)
         return SLUICE_OK;
-    if (runs_on_host(exec))
-        return run_on_host(exec, kernel, &frame, &layout);
 
-    struct launch built;
-    status = build_get(kernel, exec->stream.device, &built);
-    return status == SLUICE_OK ? run_on_gpu(exec, kernel, built, &frame, &layout) : status;
+    struct launch built = {0};
+    if (!runs_on_host(exec))
+        status = build_get(kernel, exec->stream.device, &built);
+    if (status == SLUICE_OK && duals)
+        status = duals_begin(exec, duals);
+    if (status == SLUICE_OK)
+        status = runs_on_host(exec) ? run_on_host(exec, kernel, &frame, &layout)
+                                    : run_on_gpu(exec, kernel, built, &frame, &layout);
+    return status == SLUICE_OK && duals ? duals_end(duals) : status;
+}
+
+static sluice_status launch_with_duals(const sluice_exec *exec, const sluice_kernel *kernel,
+                                       sluice_range range, const sluice_argument *arguments)
+{
+    struct dual_arguments duals;
+    sluice_status status = duals_resolve(exec, kernel, range, arguments, &duals);
+    return status == SLUICE_OK ? launch(exec, kernel, range, duals.views, &duals) : status;
 }
 
 sluice_status sluice_kernel_launch(const sluice_exec *exec, const sluice_kernel *kernel, sluice_range range,
@@ -44,7 +58,8 @@ sluice_status sluice_kernel_launch(const sluice_exec *exec, const sluice_kernel 
     sluice_status status = arguments ? check("sluice_launch", exec, kernel) : FAIL_NULL(arguments);
     if (status != SLUICE_OK)
         return status;
-    status = launch(exec, kernel, range, arguments);
+    status = duals_are_among(arguments) ? launch_with_duals(exec, kernel, range, arguments)
+                                        : launch(exec, kernel, range, arguments, NULL);
     if (LIKELY(status == SLUICE_OK))
         return status;
     return FAIL(status, "cannot launch %s over %" PRId64 " x %" PRId64 ": %s", kernel->name, range.rows,

@@ -9,4 +9,7 @@ kernel_support = custom_target(
   capture: true,
 )
 
-kernel_sources = [kernel_support, files('build.c', 'frame.c', 'launch.c', 'run_on_gpu.c', 'run_on_host.c', 'source.c')]
+kernel_sources = [
+  kernel_support,
+  files('build.c', 'duals.c', 'frame.c', 'launch.c', 'run_on_gpu.c', 'run_on_host.c', 'source.c'),
+]

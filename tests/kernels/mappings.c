@@ -88,8 +88,8 @@ static void colwise_rowwise_and_scalar_arguments_are_broadcast(void)
                    sluice_matrix(DEVICE(float, x), s->rows, s->cols, stride));
             FOR_EACH_POINT (s)
                 HOST(float, x)
-                [row * stride + col] += 10000 * HOST(float, by_col)[col * step] +
-                                        100 * HOST(float, by_row)[row * step] + HOST(float, one)[1];
+            [row * stride + col] += 10000 * HOST(float, by_col)[col * step] +
+                                    100 * HOST(float, by_row)[row * step] + HOST(float, one)[1];
             EXPECT_SAME(x);
             twins_free();
         }

@@ -56,8 +56,7 @@ static void reductions_by_column_agree_with_a_loop(void)
                    sluice_matrix(DEVICE(int64_t, most), 1, s->cols, s->cols));
             for (int64_t col = 0; col < s->cols; col++)
                 HOST(double, sum)
-                [step * col] = 0,
-                        HOST(uint8_t, least)[col] = 255, HOST(int64_t, most)[col] = INT64_MIN;
+            [step * col] = 0, HOST(uint8_t, least)[col] = 255, HOST(int64_t, most)[col] = INT64_MIN;
             FOR_EACH_POINT (s) {
                 uint8_t value = HOST(uint8_t, x)[row * stride + col];
                 HOST(double, sum)[step * col] += HOST(double, weight)[step * col] * value;

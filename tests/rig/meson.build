@@ -1,4 +1,4 @@
-rig_sources = files('callbacks.c', 'executors.c', 'libraries.c', 'steps.c', 'vendor_simulated.c', 'world.c')
+rig_sources = files('callbacks.c', 'duals.c', 'executors.c', 'libraries.c', 'steps.c', 'vendor_simulated.c', 'world.c')
 rig_args = [
   '-DSIMULATED_MODULE_DIR="@0@"'.format(simulated_module_dir),
   '-DCUDA_VENDOR=' + (can_build_kernels ? '&nvidia_vendor' : 'NULL'),

@@ -5,8 +5,7 @@
 #define SLUICE_DETAIL_DESCRIPTOR_H
 
 #include <sluice/detail/host_loop.h>
-#include <sluice/exec.h>
-#include <sluice/view.h>
+#include <sluice/dual.h>
 
 SLUICE_BEGIN_DECLS
 
@@ -64,7 +63,8 @@ typedef enum sluice_argument_kind {
     SLUICE_GIVEN_REAL,
     SLUICE_GIVEN_SIGNED,
     SLUICE_GIVEN_UNSIGNED,
-    SLUICE_GIVEN_VIEW
+    SLUICE_GIVEN_VIEW,
+    SLUICE_GIVEN_DUAL
 } sluice_argument_kind;
 
 typedef struct sluice_argument {
@@ -72,7 +72,7 @@ typedef struct sluice_argument {
     sluice_slot slot;
 } sluice_argument;
 
-/* The compiler has checked the arguments' count and types. */
+/* The compiler has checked the arguments' count and types. After the last comes SLUICE_GIVEN_NOTHING. */
 SLUICE_API sluice_status sluice_kernel_launch(const sluice_exec *exec, const sluice_kernel *kernel,
                                               sluice_range range, const sluice_argument *arguments);
 SLUICE_API sluice_status sluice_kernel_prepare(const sluice_exec *exec, const sluice_kernel *kernel);

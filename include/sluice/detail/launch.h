@@ -22,6 +22,7 @@ static inline sluice_end_of_arguments sluice_no_more_arguments(void)
 #define SLUICE_END_BIT 1
 #define SLUICE_INTEGER_BIT 2
 #define SLUICE_REAL_BIT 4
+#define SLUICE_DUAL_BIT 8
 #define SLUICE_VIEW_BIT(code) (16 << 2 * (code))
 #define SLUICE_CONST_VIEW_BIT(code) (32 << 2 * (code))
 
@@ -29,6 +30,7 @@ static inline sluice_end_of_arguments sluice_no_more_arguments(void)
 /* clang-format off */
 #define SLUICE_EACH_ARGUMENT_TYPE(X)                                                                         \
     X(sluice_end_of_arguments, SLUICE_END_BIT, end, SLUICE_GIVEN_NOTHING, (void)given)                       \
+    X(sluice_dual *, SLUICE_DUAL_BIT, dual, SLUICE_GIVEN_DUAL, slot.data = given)                            \
     X(float, SLUICE_REAL_BIT, float, SLUICE_GIVEN_REAL, slot.real = (double)given)                           \
     X(double, SLUICE_REAL_BIT, double, SLUICE_GIVEN_REAL, slot.real = given)                                 \
     SLUICE_INTEGER_ARGUMENT(X, SLUICE_BOOL, bool, SIGNED)                                                    \
@@ -122,9 +124,9 @@ SLUICE_EACH_ARGUMENT_TYPE(SLUICE_DEFINE_PACKER)
 /* ---- In a kernel's definition ---- */
 
 #define SLUICE_BITS_TAKEN(place, mode, code)                                                                 \
-    (place == SLUICE_BY_VALUE                                                                                \
-         ? SLUICE_INTEGER_BIT | (code <= SLUICE_F64 ? SLUICE_REAL_BIT : 0)                                   \
-         : SLUICE_VIEW_BIT(code) | (mode == SLUICE_READS ? SLUICE_CONST_VIEW_BIT(code) : 0))
+    (place == SLUICE_BY_VALUE ? SLUICE_INTEGER_BIT | (code <= SLUICE_F64 ? SLUICE_REAL_BIT : 0)              \
+                              : SLUICE_DUAL_BIT | SLUICE_VIEW_BIT(code) |                                    \
+                                    (mode == SLUICE_READS ? SLUICE_CONST_VIEW_BIT(code) : 0))
 
 #define SLUICE_TAKES_NOTHING_INDEX_ ~, ()
 #define SLUICE_BITS_OF(unused, form, place, mode, type, name)                                                \

@@ -166,17 +166,21 @@ static sluice_status stream_wait(int device, void *native, void *native_event)
     return from_errno(queue_wait(stream->queue, event->marker));
 }
 
+void transfer_on_this_thread(const struct transfer *transfer)
+{
+    for (size_t row = 0; row < transfer->rows && transfer->row_bytes > 0; row++) {
+        char *to = (char *)transfer->to + row * transfer->to_pitch;
+        if (transfer->from)
+            memcpy(to, (const char *)transfer->from + row * transfer->from_pitch, transfer->row_bytes);
+        else
+            memset(to, transfer->byte, transfer->row_bytes);
+    }
+}
+
 static void run_transfer(void *boxed)
 {
-    struct transfer *t = boxed;
-    for (size_t row = 0; row < t->rows; row++) {
-        char *to = (char *)t->to + row * t->to_pitch;
-        if (t->from)
-            memcpy(to, (const char *)t->from + row * t->from_pitch, t->row_bytes);
-        else
-            memset(to, t->byte, t->row_bytes);
-    }
-    free(t);
+    transfer_on_this_thread(boxed);
+    free(boxed);
 }
 
 static sluice_status stream_transfer(int device, void *native, const struct transfer *transfer)

@@ -1,0 +1,139 @@
+/* The solver of examples/cg.c beside the same in hand-written CUDA, and against the pool's size. Prints
+ * Markdown. */
+#include "solver_by_hand.h"
+
+#include <string.h>
+
+int example_main(void);
+#define main example_main
+#include "../../examples/cg.c" /* NOLINT(bugprone-suspicious-include): it is the example itself that is timed. */
+#undef main
+
+enum {
+    MOST_THREADS = 32,
+    ROUNDS = 3
+};
+
+static struct worker {
+    pthread_t thread;
+    sluice_pool *pool; /* NULL for the hand-written solver. */
+    struct system system;
+    struct solver *by_hand;
+    sluice_view_f64 b, x;
+} workers[MOST_THREADS];
+
+static sluice_exec keeper;
+
+static void *work(void *arg)
+{
+    struct worker *w = arg;
+    if (!w->pool) {
+        solver_run(w->by_hand, w->b.data, w->x.data, TOLERANCE, STEPS_A_LOOK);
+        return NULL;
+    }
+    /* So that it uploads the right-hand side each time, as the other does. */
+    CHECK_SLUICE(sluice_dual_modify(w->system.b, sluice_on_side(SLUICE_HOST_SIDE), NULL));
+    if (!solve(w->pool, &w->system))
+        stop("solve", "it failed");
+    return NULL;
+}
+
+struct round {
+    sluice_pool *pool;
+    int threads;
+};
+
+static int64_t time_round(void *context, int way)
+{
+    const struct round *round = context;
+    struct worker *end = workers + round->threads;
+    for (struct worker *w = workers; w < end; w++) {
+        w->pool = way == 0 ? round->pool : NULL;
+        memset(w->x.data, 0, (size_t)(w->x.rows * w->x.stride) * sizeof(double));
+    }
+    int64_t began = now_ns();
+    for (struct worker *w = workers; w < end; w++)
+        w->thread = start_thread(work, w);
+    for (struct worker *w = workers; w < end; w++)
+        pthread_join(w->thread, NULL);
+    int64_t elapsed = now_ns() - began;
+    for (struct worker *w = workers; w < end; w++)
+        if (!(residual(&w->system) < 2 * TOLERANCE))
+            stop("residual", "a solution is wrong");
+    return elapsed;
+}
+
+static void hire(int threads, int64_t side)
+{
+    for (int i = 0; i < threads; i++) {
+        struct worker *w = &workers[i];
+        if (!system_create(&keeper, side, i, &w->system))
+            stop("system_create", "it failed");
+        CHECK_SLUICE(sluice_dual_view(w->system.b, sluice_on_side(SLUICE_HOST_SIDE), &w->b));
+        CHECK_SLUICE(sluice_dual_view(w->system.x, sluice_on_side(SLUICE_HOST_SIDE), &w->x));
+        w->by_hand = solver_create(side);
+    }
+}
+
+static void dismiss(int threads)
+{
+    for (int i = 0; i < threads; i++) {
+        solver_destroy(workers[i].by_hand);
+        if (!system_destroy(&keeper, &workers[i].system))
+            stop("system_destroy", "it failed");
+    }
+}
+
+static void compare(int64_t side, int threads)
+{
+    struct round round = {create_pool("size=32"), threads};
+    hire(threads, side);
+    struct standing standing = race(time_round, &round, 2, ROUNDS);
+    printf("| %d x %d | %d | %d | %.1f | %.1f | %.3f |\n", (int)side, (int)side, threads,
+           workers[0].system.steps, 1e9 * threads / standing.own_ns, 1e9 * threads / standing.peer_ns,
+           standing.own_ns / standing.peer_ns);
+    dismiss(threads);
+    CHECK_SLUICE(sluice_pool_destroy(round.pool));
+}
+
+static void sweep_sizes(int64_t side)
+{
+    static const char *const kinds[] = {"ring", "lease"};
+    hire(MOST_THREADS, side);
+    printf("\n| Streams | Ring, solves/s | Lease, solves/s |\n| ---: | ---: | ---: |\n");
+    for (int size = 1; size <= MOST_THREADS; size *= 2) {
+        printf("| %d |", size);
+        for (int i = 0; i < 2; i++) {
+            char options[64];
+            (void)snprintf(options, sizeof options, "kind=%s size=%d", kinds[i], size);
+            struct round round = {create_pool(options), MOST_THREADS};
+            printf(" %.1f |", 1e9 * MOST_THREADS / race(time_round, &round, 1, 1).own_ns);
+            CHECK_SLUICE(sluice_pool_destroy(round.pool));
+        }
+        printf("\n");
+    }
+    dismiss(MOST_THREADS);
+}
+
+int main(void)
+{
+    CHECK_SLUICE(sluice_request_queues(32));
+    sluice_device_properties properties;
+    open_gpu(&properties);
+    sluice_pool *pool = create_pool("size=1");
+    CHECK_SLUICE(sluice_exec_open(pool, SLUICE_NORMAL, SLUICE_FOREVER, &keeper));
+    if (!prepare(&keeper))
+        stop("prepare", "it failed");
+    printf("%s\n\n| Grid | Threads | Steps | Sluice solves/s | By hand solves/s | Time ratio |\n"
+           "| --- | ---: | ---: | ---: | ---: | ---: |\n",
+           properties.name);
+    compare(SIDE, 1);
+    compare(SIDE, SOLVES);
+    compare(512, 1);
+    compare(512, SOLVES);
+    compare(1536, 1);
+    sweep_sizes(256);
+    CHECK_SLUICE(sluice_exec_finish(&keeper));
+    CHECK_SLUICE(sluice_pool_destroy(pool));
+    return 0;
+}

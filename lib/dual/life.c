@@ -1,0 +1,198 @@
+/* Making, resizing and destroying dual buffers. */
+#include "dual/dual.h"
+#include "transfer.h"
+
+#include <stdlib.h>
+
+/* ---- Making ---- */
+
+static sluice_status make(const sluice_exec *exec, struct storage storage, sluice_dual **made)
+{
+    sluice_device *device = exec->stream.device;
+    sluice_status status = storage_check(&storage);
+    if (status == SLUICE_OK)
+        status = stream_check_uncaptured(exec->stream, "make a dual buffer");
+    if (status == SLUICE_OK)
+        status = device_add_resident(device);
+    if (status != SLUICE_OK)
+        return status;
+
+    sluice_dual *dual = malloc(sizeof *dual);
+    if (!dual) {
+        device_remove_resident(device);
+        return device_lacks_host_memory(device, "make a dual buffer");
+    }
+    bool has_host = storage.sides[SLUICE_HOST_SIDE].data, has_device = storage.sides[SLUICE_DEVICE_SIDE].data;
+    *dual = (sluice_dual){.device = device,
+                          .storage = storage,
+                          .is_wrapped = has_host || has_device,
+                          .is_modified = {has_host && !has_device, has_device && !has_host}};
+    status = storage_allocate(&dual->storage, exec);
+    if (status == SLUICE_OK && (dual->is_wrapped || !storage_is_shared(&storage)))
+        status = history_note(dual_history(dual, SLUICE_DEVICE_SIDE), party_of(exec), ACCESS_WRITE);
+    if (status == SLUICE_OK) {
+        *made = dual;
+        return status;
+    }
+    (void)storage_free(&dual->storage, exec);
+    history_free(dual_history(dual, SLUICE_DEVICE_SIDE));
+    free(dual);
+    device_remove_resident(device);
+    return status;
+}
+
+sluice_status sluice_dual_create(const sluice_exec *exec, sluice_arrangement arrangement, sluice_type type,
+                                 int64_t rows, int64_t cols, sluice_dual **dual)
+{
+    if (!dual)
+        return FAIL_NULL(dual);
+    *dual = NULL;
+    sluice_status status = exec_check(__func__, exec);
+    if (status != SLUICE_OK)
+        return status;
+    bool is_on_host = exec->stream.device->which == SLUICE_BACKEND_HOST;
+    if ((unsigned)arrangement > (is_on_host ? SLUICE_DUAL_SINGLE : SLUICE_DUAL_MANAGED))
+        return FAIL(SLUICE_ERR_INVALID,
+                    "%d is not an arrangement for %s: give SLUICE_DUAL_SEPARATE or SLUICE_DUAL_MANAGED",
+                    (int)arrangement, exec->stream.device->title);
+    struct storage storage = {.arrangement = is_on_host ? SLUICE_DUAL_SINGLE : arrangement,
+                              .type = type,
+                              .rows = rows,
+                              .cols = cols};
+    return make(exec, storage, dual);
+}
+
+sluice_status sluice_dual_wrap(const sluice_exec *exec, sluice_type type, int64_t rows, int64_t cols,
+                               void *host, int64_t host_stride, void *device, int64_t device_stride,
+                               sluice_dual **dual)
+{
+    if (!dual)
+        return FAIL_NULL(dual);
+    *dual = NULL;
+    sluice_status status = exec_check(__func__, exec);
+    if (status != SLUICE_OK)
+        return status;
+    if (!host && !device)
+        return FAIL(SLUICE_ERR_INVALID, "%s: host and device are both NULL", __func__);
+    if (host == device && host_stride != device_stride)
+        return FAIL(SLUICE_ERR_INVALID, "%s: the sides are the same memory, but have different strides",
+                    __func__);
+    struct storage storage = {.arrangement = host == device ? SLUICE_DUAL_MANAGED : SLUICE_DUAL_SEPARATE,
+                              .type = type,
+                              .rows = rows,
+                              .cols = cols,
+                              .sides = {{host, host_stride}, {device, device_stride}}};
+    if (exec->stream.device->which == SLUICE_BACKEND_HOST) {
+        if (host && device && host != device)
+            return FAIL(SLUICE_ERR_INVALID,
+                        "on the host backend a dual buffer has one side: wrap only one array");
+        storage.arrangement = SLUICE_DUAL_SINGLE;
+        storage.sides[host ? SLUICE_DEVICE_SIDE : SLUICE_HOST_SIDE] =
+            storage.sides[host ? SLUICE_HOST_SIDE : SLUICE_DEVICE_SIDE];
+    }
+    return make(exec, storage, dual);
+}
+
+/* ---- Giving memory up ---- */
+
+static sluice_status check_owner(const char *function, const sluice_dual *dual, const sluice_exec *exec)
+{
+    sluice_status status = exec_check(function, exec);
+    if (status == SLUICE_OK && exec->stream.device != dual->device)
+        return FAIL(SLUICE_ERR_INVALID, "%s: the dual buffer is on %s, but the executor is on %s", function,
+                    dual->device->title, exec->stream.device->title);
+    return status;
+}
+
+/* After a GPU's loss, a host executor may still be at work. */
+static sluice_status order_after_all_uses(sluice_dual *dual, const sluice_exec *exec)
+{
+    sluice_status status = stream_check_uncaptured(exec->stream, "free a dual buffer's memory");
+    for (int side = 0; side < SIDES && status_lets_go(status); side++)
+        status = status_then(status, history_order_all(&dual->histories[side], party_of(exec), &dual->turn));
+    return status;
+}
+
+sluice_status sluice_dual_destroy(sluice_dual *dual, const sluice_exec *exec)
+{
+    if (!dual)
+        return SLUICE_OK;
+    sluice_status status = check_owner(__func__, dual, exec);
+    if (status == SLUICE_OK)
+        status = dual_take_turn(dual);
+    if (status != SLUICE_OK)
+        return status;
+    status = order_after_all_uses(dual, exec);
+    turn_end(&dual->turn);
+    struct storage *all[] = {&dual->replaced, &dual->storage};
+    for (size_t i = 0; i < COUNT_OF(all) && status_lets_go(status); i++)
+        status = status_then(status, storage_free(all[i], exec));
+    if (!status_lets_go(status))
+        return status;
+    for (int side = 0; side < SIDES; side++)
+        history_free(&dual->histories[side]);
+    device_remove_resident(dual->device);
+    free(dual);
+    return status;
+}
+
+/* ---- Resizing ---- */
+
+/* The host's side stays ready for the caller if it was, so then the caller's thread moves it. */
+static sluice_status move_side(sluice_dual *dual, sluice_side side, const struct storage *resized,
+                               const sluice_exec *exec)
+{
+    const bool is_shared = storage_is_shared(resized);
+    const bool is_stale = !is_shared && dual->is_modified[other_side(side)] && !dual->is_modified[side];
+    struct history *history = dual_history(dual, side);
+    struct transfer transfer = storage_transfer(resized, side, &dual->storage, side);
+    if (side == SLUICE_DEVICE_SIDE || (is_shared && history->write.is_pending)) {
+        sluice_status status =
+            is_stale ? SLUICE_OK : transfer_copy("sluice_dual_resize", exec->stream, transfer);
+        return status == SLUICE_OK ? history_note(history, party_of(exec), ACCESS_WRITE) : status;
+    }
+    sluice_status status =
+        is_stale ? SLUICE_OK : history_order(history, CALLING_THREAD, ACCESS_READ, &dual->turn);
+    if (status == SLUICE_OK && !is_stale)
+        transfer_on_this_thread(&transfer);
+    return status;
+}
+
+static sluice_status resize(sluice_dual *dual, struct storage resized, const sluice_exec *exec)
+{
+    sluice_status status = order_after_all_uses(dual, exec);
+    if (status == SLUICE_OK)
+        status = storage_free(&dual->replaced, exec);
+    if (status == SLUICE_OK)
+        status = storage_allocate(&resized, exec);
+    for (int side = 0; side < (storage_is_shared(&resized) ? 1 : SIDES) && status == SLUICE_OK; side++)
+        status = move_side(dual, (sluice_side)side, &resized, exec);
+    if (status != SLUICE_OK) {
+        (void)storage_free(&resized, exec);
+        return status;
+    }
+    dual->replaced = dual->storage;
+    dual->storage = resized;
+    (void)storage_free(&dual->replaced, exec);
+    return SLUICE_OK;
+}
+
+sluice_status sluice_dual_resize(sluice_dual *dual, const sluice_exec *exec, int64_t rows, int64_t cols)
+{
+    sluice_status status = dual ? check_owner(__func__, dual, exec) : FAIL_NULL(dual);
+    if (status != SLUICE_OK || (rows == dual->storage.rows && cols == dual->storage.cols))
+        return status;
+    if (dual->is_wrapped)
+        return FAIL(SLUICE_ERR_INVALID,
+                    "cannot resize a dual buffer round the caller's memory: make a new one");
+    struct storage resized = {
+        .arrangement = dual->storage.arrangement, .type = dual->storage.type, .rows = rows, .cols = cols};
+    status = storage_check(&resized);
+    if (status == SLUICE_OK)
+        status = dual_take_turn(dual);
+    if (status == SLUICE_OK) {
+        status = resize(dual, resized, exec);
+        turn_end(&dual->turn);
+    }
+    return status;
+}

@@ -1,0 +1,72 @@
+#include "kernel/duals.h"
+
+#include "type.h"
+
+static enum dual_purpose purpose_of(const sluice_parameter *parameter, sluice_range range,
+                                    const struct storage *s)
+{
+    if (parameter->mode == SLUICE_READS)
+        return DUAL_TO_READ;
+    bool writes_all = parameter->mode >= SLUICE_ADDS
+                          ? s->rows * s->cols == (parameter->place == SLUICE_BY_COLUMN ? range.cols : 1)
+                          : parameter->mode == SLUICE_WRITES && parameter->place == SLUICE_BY_POINT &&
+                                s->rows == range.rows && s->cols == range.cols;
+    return writes_all ? DUAL_TO_OVERWRITE : DUAL_TO_UPDATE;
+}
+
+static sluice_status resolve(const sluice_exec *exec, const sluice_parameter *parameter, sluice_range range,
+                             sluice_argument *argument, struct dual_arguments *duals)
+{
+    sluice_dual *dual = argument->slot.data;
+    sluice_side side;
+    sluice_status status = dual_resolve(parameter->name, dual, sluice_on_exec(exec), &side);
+    if (status != SLUICE_OK)
+        return status;
+    const struct storage *s = &dual->storage;
+    if (s->type != parameter->type)
+        return FAIL(SLUICE_ERR_INVALID, "%s is a dual buffer of %s, but must be of %s", parameter->name,
+                    type_of(s->type)->name, type_of(parameter->type)->name);
+    *argument = (sluice_argument){SLUICE_GIVEN_VIEW,
+                                  {s->sides[side].data, s->sides[side].stride, s->cols, {s->rows}}};
+    duals->buffers[duals->count].dual = dual;
+    duals->buffers[duals->count++].use =
+        (struct dual_use){.side = side,
+                          .purpose = purpose_of(parameter, range, s),
+                          .user = party_of(exec),
+                          .carrier = exec->stream.device == dual->device ? exec : NULL};
+    return SLUICE_OK;
+}
+
+sluice_status duals_resolve(const sluice_exec *exec, const sluice_kernel *kernel, sluice_range range,
+                            const sluice_argument *arguments, struct dual_arguments *duals)
+{
+    sluice_status status = SLUICE_OK;
+    sluice_argument *view = duals->views;
+    duals->count = 0;
+    for (int i = 0; i < kernel->parameter_count && status == SLUICE_OK; i++) {
+        if (kernel->parameters[i].mode == SLUICE_COUNTS)
+            continue;
+        *view = *arguments++;
+        if (view->kind == SLUICE_GIVEN_DUAL)
+            status = resolve(exec, &kernel->parameters[i], range, view, duals);
+        view++;
+    }
+    return status;
+}
+
+sluice_status duals_begin(const sluice_exec *exec, const struct dual_arguments *duals)
+{
+    sluice_status status = stream_check_uncaptured(exec->stream, "use a dual buffer");
+    for (int i = 0; i < duals->count && status == SLUICE_OK; i++)
+        status = dual_begin_use(duals->buffers[i].dual, duals->buffers[i].use);
+    return status;
+}
+
+/* The kernel will run, so every buffer must hear of it. */
+sluice_status duals_end(const struct dual_arguments *duals)
+{
+    sluice_status status = SLUICE_OK;
+    for (int i = 0; i < duals->count; i++)
+        status = status_then(status, dual_end_use(duals->buffers[i].dual, duals->buffers[i].use));
+    return status;
+}

@@ -140,7 +140,9 @@ static bool solve(sluice_pool *pool, struct system *s)
     void *memory;
     if (!ok(sluice_exec_open(pool, SLUICE_NORMAL, SLUICE_FOREVER, &exec)))
         return false;
+    /* Otherwise every call would make the device current, and then put back what the thread had. */
     bool solved =
+        ok(sluice_device_make_current(exec.stream.device)) &&
         ok(sluice_exec_alloc(&exec, SLUICE_MEMORY_DEVICE, 3 * (size_t)count * sizeof(double), &memory));
     if (solved) {
         double *numbers = memory;

@@ -19,10 +19,12 @@ static int64_t time_copies(void *context, int way)
 {
     const struct subject *s = context;
     const sluice_side from = s->to == SLUICE_HOST_SIDE ? SLUICE_DEVICE_SIDE : SLUICE_HOST_SIDE;
-    int64_t start = now_ns();
+    int64_t elapsed = 0;
     for (int i = 0; i < COPIES; i++) {
-        if (way == 0) {
+        if (way == 0)
             CHECK_SLUICE(sluice_dual_modify(s->dual, sluice_on_side(from), &s->exec));
+        int64_t start = now_ns();
+        if (way == 0) {
             CHECK_SLUICE(sluice_dual_sync(s->dual, sluice_on_side(s->to), &s->exec));
         } else {
             CHECK_CUDA(
@@ -33,8 +35,9 @@ static int64_t time_copies(void *context, int way)
         /* A sync to the host has waited already. */
         if (way != 0 || s->to == SLUICE_DEVICE_SIDE)
             CHECK_CUDA(cudaStreamSynchronize(s->exec.stream.native));
+        elapsed += now_ns() - start;
     }
-    return now_ns() - start;
+    return elapsed;
 }
 
 static double idle_sync_ns(const struct subject *s)

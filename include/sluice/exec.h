@@ -128,6 +128,7 @@ SLUICE_API sluice_status sluice_memory_set_limit(sluice_device *device, sluice_m
 /**
  * Gives the driver back the freed memory of one kind that no queued work needs, until each priority holds
  * at most `bytes_to_hold`. For pinned and managed memory this stalls a GPU until its running kernels end.
+ * The driver may keep device memory until a thread has waited for its free, as sluice_exec_sync() does.
  */
 SLUICE_API sluice_status sluice_memory_trim(sluice_device *device, sluice_memory_kind kind,
                                             size_t bytes_to_hold);

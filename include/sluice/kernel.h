@@ -1,8 +1,9 @@
 /** @file
  * Kernels that are written once, in a plain C file, and run on every backend.
  *
- *     SLUICE_KERNEL(scale_add, (SLUICE_COLWISE(double, alpha), SLUICE_INOUT(double, x), SLUICE_IN(double,
- * y)), x = alpha * x + y;)
+ *     SLUICE_KERNEL(scale_add,
+ *                   (SLUICE_COLWISE(double, alpha), SLUICE_INOUT(double, x), SLUICE_IN(double, y)),
+ *                   x = alpha * x + y;)
  *
  *     sluice_launch(&exec, scale_add, sluice_range2(rows, cols), sluice_array(alpha, cols),
  *                   sluice_matrix(x, rows, cols, stride), sluice_compact(y, rows * cols));

@@ -31,6 +31,12 @@ static sluice_status create(struct store *store, struct shelf *shelf)
     return status;
 }
 
+static sluice_status take_from(void *heap, const sluice_exec *exec, size_t bytes, void **memory)
+{
+    return DEVICE_CALL(exec->stream.device, "allocate memory", heap_alloc, heap, exec->stream.native, bytes,
+                       memory);
+}
+
 sluice_status heap_alloc(const sluice_exec *exec, size_t bytes, void **memory)
 {
     sluice_device *device = exec->stream.device;
@@ -43,14 +49,18 @@ sluice_status heap_alloc(const sluice_exec *exec, size_t bytes, void **memory)
     if (status != SLUICE_OK)
         return status;
 
-    status =
-        DEVICE_CALL(device, "allocate memory", heap_alloc, shelf->heap, exec->stream.native, bytes, memory);
-    /* What the other priority keeps for later may be what this one needs now. */
-    if (status == SLUICE_ERR_NO_MEMORY && bytes <= device->properties.memory_bytes &&
-        device->backend->heap_trim && heaps_trim(store, 0) == SLUICE_OK)
-        status = DEVICE_CALL(device, "allocate memory", heap_alloc, shelf->heap, exec->stream.native, bytes,
-                             memory);
-    return status;
+    status = take_from(shelf->heap, exec, bytes, memory);
+    if (status != SLUICE_ERR_NO_MEMORY || bytes > device->properties.memory_bytes ||
+        !device->backend->heap_trim)
+        return status;
+
+    /* What the other priority keeps for later may be what this one needs now. A trim gets only those frees
+     * that some thread has waited for, while an allocation there finds every one that has run. */
+    status = heaps_trim(store, 0);
+    if (status == SLUICE_OK)
+        status = take_from(shelf->heap, exec, bytes, memory);
+    void *other = store->shelves[exec->priority == SLUICE_NORMAL ? SLUICE_URGENT : SLUICE_NORMAL].heap;
+    return status == SLUICE_ERR_NO_MEMORY && other ? take_from(other, exec, bytes, memory) : status;
 }
 
 sluice_status heaps_set_limit(struct store *store, size_t bytes)

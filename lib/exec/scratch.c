@@ -4,16 +4,16 @@
 #include "exec/kit.h"
 
 enum {
-    KEPT_BYTES = 256 * 1024
+    KEPT_BYTES = 288 * 1024
 };
 
-static sluice_status allocate(const sluice_exec *exec, size_t counter_bytes, size_t bytes, void **memory)
+static sluice_status allocate(const sluice_exec *exec, size_t bytes, void **memory)
 {
     sluice_status status = heap_alloc(exec, bytes, memory);
     if (status != SLUICE_OK)
         return status;
     sluice_device *device = exec->stream.device;
-    struct transfer zeroing = {.to = *memory, .row_bytes = counter_bytes, .rows = 1};
+    struct transfer zeroing = {.to = *memory, .row_bytes = bytes, .rows = 1};
     status = DEVICE_CALL(device, "queue a fill", stream_transfer, exec->stream.native, &zeroing);
     if (status != SLUICE_OK)
         (void)device->backend->heap_free(device->index, exec->stream.native, *memory);
@@ -21,31 +21,30 @@ static sluice_status allocate(const sluice_exec *exec, size_t counter_bytes, siz
 }
 
 /* Threads that share a ring's stream can share it too: the stream runs one kernel at a time. */
-static sluice_status use_kept(const sluice_exec *exec, size_t counter_bytes, struct scratch *scratch)
+static sluice_status use_kept(const sluice_exec *exec, struct scratch *scratch)
 {
     struct kit *kit;
     sluice_status status = kit_of(exec, &kit);
     if (status != SLUICE_OK || (scratch->memory = kit->scratch))
         return status;
-    status = allocate(exec, counter_bytes, KEPT_BYTES, &scratch->memory);
+    status = allocate(exec, KEPT_BYTES, &scratch->memory);
     if (status == SLUICE_OK)
         scratch->is_temporary =
             !atomic_compare_exchange_strong(&kit->scratch, &(void *){NULL}, scratch->memory);
     return status;
 }
 
-sluice_status scratch_begin(const sluice_exec *exec, size_t counter_bytes, size_t bytes,
-                            struct scratch *scratch)
+sluice_status scratch_begin(const sluice_exec *exec, size_t bytes, struct scratch *scratch)
 {
     *scratch = (struct scratch){0};
     if (exec_is_pooled(exec) && bytes <= KEPT_BYTES) {
         /* A graph may be replayed on any stream at any time, so it must have its own. */
         sluice_status status = stream_check_uncaptured(exec->stream, "launch a kernel");
         if (status != SLUICE_ERR_BUSY)
-            return status == SLUICE_OK ? use_kept(exec, counter_bytes, scratch) : status;
+            return status == SLUICE_OK ? use_kept(exec, scratch) : status;
     }
     scratch->is_temporary = true;
-    return allocate(exec, counter_bytes, bytes, &scratch->memory);
+    return allocate(exec, bytes, &scratch->memory);
 }
 
 void scratch_end(const sluice_exec *exec, struct scratch scratch)

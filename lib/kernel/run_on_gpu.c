@@ -13,6 +13,7 @@ enum {
     BLOCKS_TO_FILL_A_GPU = 2048,
     /* One block folds all the totals, so more would lengthen the end for no gain in bandwidth. */
     MOST_REDUCING_BLOCKS = 2 * SLUICE_SCRATCH_COUNTERS,
+    MOST_UNBATCHED_REDUCING_BLOCKS = 1024,
     MOST_TOTALS_TO_FOLD = 16384,
     WIDEST_STRIP = 32
 };
@@ -43,9 +44,9 @@ static int64_t plan_reduction(sluice_plan *plan, bool by_column)
     int64_t lines = by_column ? plan->rows : plan->rows * plan->cols;
     int64_t passes = divide_rounding_up(lines, SLUICE_BLOCK_THREADS / plan->width);
     int64_t most = clamp(MOST_REDUCING_BLOCKS / strips, 1, MOST_TOTALS_TO_FOLD / plan->width);
-    /* Few blocks have few totals to fold, and a single one needs no scratch memory. */
-    plan->is_batched = true;
-    plan->groups = (uint32_t)clamp(divide_rounding_up(passes, SLUICE_REDUCING_BATCH), 1, most);
+    plan->is_batched = passes > clamp(MOST_UNBATCHED_REDUCING_BLOCKS / strips, 1, most);
+    plan->groups = (uint32_t)clamp(
+        plan->is_batched ? divide_rounding_up(passes, SLUICE_REDUCING_BATCH) : passes, 1, most);
     return strips;
 }
 
@@ -73,9 +74,10 @@ sluice_status run_on_gpu(const sluice_exec *exec, const sluice_kernel *kernel, s
         return queue(exec, launch, blocks, frame);
 
     struct scratch scratch;
-    size_t counter_bytes = SLUICE_SCRATCH_COUNTERS * sizeof(uint32_t);
+    int64_t cells =
+        blocks * plan->width * divide_rounding_up((int64_t)kernel->totals_size, SLUICE_WORD_BYTES);
     sluice_status status = scratch_begin(
-        exec, counter_bytes, counter_bytes + (size_t)blocks * plan->width * kernel->totals_size, &scratch);
+        exec, SLUICE_SCRATCH_COUNTERS * sizeof(uint32_t) + (size_t)cells * sizeof(uint64_t), &scratch);
     if (status != SLUICE_OK)
         return status;
     plan->scratch = scratch.memory;

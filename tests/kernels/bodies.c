@@ -40,6 +40,11 @@ static void bodies_use_helpers_declarations_and_macros_and_can_leave_early(void)
 /* Arguments of the wrong type are on purpose: C converts them, where C++ has to choose an overload. */
 /* NOLINTBEGIN(performance-type-promotion-in-math-fn) */
 /* clang-format off */
+#ifdef __CUDACC__
+#define EACH_FORMULA_THAT_NVCC_LACKS(X)
+#else
+#define EACH_FORMULA_THAT_NVCC_LACKS(X) X(!isnormal(f)) X(fpclassify(d - d) == FP_ZERO) X(!isgreater(d, 1.0))
+#endif
 #define EACH_FORMULA(X)                                                                                      \
     X(sqrt(d)) X(cbrt(d)) X(exp(-d)) X(exp2(d)) X(expm1(d)) X(log(d)) X(log2(d)) X(log10(d)) X(log1p(d))     \
     X(sin(d)) X(cos(d)) X(tan(d)) X(asin(d / 9)) X(acos(d / 9)) X(atan(d)) X(atan2(d, 2)) X(hypot(d, 2))     \
@@ -49,7 +54,7 @@ static void bodies_use_helpers_declarations_and_macros_and_can_leave_early(void)
     X(fma(d, d, 1)) X(copysign(1, -d)) X(ldexp(d, n)) X(lround(d)) X(sqrt(n)) X(exp(n)) X(sqrt(f))           \
     X(sqrtf(f)) X(expf(f)) X(logf(f)) X(sinf(f)) X(tanhf(f)) X(powf(f, 2)) X(fabsf(-f)) X(fmaxf(f, 1))       \
     X(!isnan(d)) X(!isnan(NAN + f)) X(!isinf(INFINITY * f)) X(!isinf(d)) X(!isfinite(HUGE_VAL * d))          \
-    X(!signbit(-d)) X(!isnormal(f)) X(fpclassify(d - d) == FP_ZERO) X(!isgreater(d, 1.0))                    \
+    X(!signbit(-d)) EACH_FORMULA_THAT_NVCC_LACKS(X)                                                          \
     X(ldexp(1, n)) X(fma(n, f, 2)) X(lround(n)) X(DBL_MAX / DBL_MAX) X(FLT_EPSILON * 1e7F) X(INT64_MAX % (n + 2))
 /* clang-format on */
 

@@ -13,6 +13,8 @@ enum {
 
 struct simulated_pool {
     size_t held, in_use, threshold;
+    size_t freed_unseen; /* Since that many synchronises. A trim keeps it. */
+    long synchronises;
     int references;
     bool may_wait_for_other_streams;
 };
@@ -79,7 +81,15 @@ simError_t simFreeHost(void *memory)
 
 /* ---- Pools ---- */
 
-/* These two are under the lock. */
+/* These three are under the lock. */
+static size_t *freed_unseen(struct simulated_pool *pool)
+{
+    if (pool->synchronises != counters.synchronises)
+        pool->freed_unseen = 0;
+    pool->synchronises = counters.synchronises;
+    return &pool->freed_unseen;
+}
+
 static void shrink(struct simulated_pool *pool, size_t bytes_to_hold)
 {
     size_t least = pool->in_use > bytes_to_hold ? pool->in_use : bytes_to_hold;
@@ -143,8 +153,9 @@ simError_t simMemPoolTrimTo(simMemPool_t pool, size_t bytes_to_hold)
 {
     simError_t error = enter_context();
     pthread_mutex_lock(&lock);
+    size_t least = pool->in_use + *freed_unseen(pool);
     if (!error)
-        shrink(pool, bytes_to_hold);
+        shrink(pool, least > bytes_to_hold ? least : bytes_to_hold);
     pthread_mutex_unlock(&lock);
     return leave(error);
 }
@@ -185,6 +196,7 @@ static void free_now(void *memory)
     struct header *header = (void *)((char *)memory - ALIGNMENT);
     pthread_mutex_lock(&lock);
     header->pool->in_use -= header->bytes;
+    *freed_unseen(header->pool) += header->bytes;
     release(header->pool);
     pthread_mutex_unlock(&lock);
     free(header);

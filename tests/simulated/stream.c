@@ -205,10 +205,10 @@ simError_t simStreamQuery(simStream_t stream)
 simError_t simStreamSynchronize(simStream_t stream)
 {
     stream = resolve(stream);
-    counters.synchronises++;
     simError_t error = enter_unsafe_for_capture(stream);
     if (!error)
         queue_sync(stream->queue);
+    counters.synchronises++;
     return leave(error ? error : (simError_t)stream->device->sticky_error);
 }
 
@@ -282,10 +282,10 @@ simError_t simEventQuery(simEvent_t event)
 
 simError_t simEventSynchronize(simEvent_t event)
 {
-    counters.synchronises++;
     simError_t error = enter_unsafe_for_capture(NULL);
     if (!error)
         marker_sync(event->marker);
+    counters.synchronises++;
     return leave(error);
 }
 

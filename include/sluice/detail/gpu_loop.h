@@ -13,19 +13,36 @@ enum {
     /* The elements that a thread has in flight, when the range is large enough to fill the device so. */
     SLUICE_BATCH = 4,
     SLUICE_REDUCING_BATCH = 8,
-    /* A reduction's scratch memory is this many counters, all zero between launches, and then totals. */
-    SLUICE_SCRATCH_COUNTERS = 2048
+    /* A reduction's scratch memory is this many counters and then cells, all zero between launches. A cell is
+     * a word of a block's totals and, in its upper half, a sign that the word is there. */
+    SLUICE_SCRATCH_COUNTERS = 2048,
+    SLUICE_WORD_BYTES = 4
 };
 
 #if defined(SLUICE_AT_RUN_TIME) || defined(__CUDACC__) || defined(__HIP__)
 
 #define SLUICE_ON_GPU static inline __device__ __attribute__((always_inline))
+#ifdef __HIP__
+#define SLUICE_TRAP() __builtin_trap()
+#else
+#define SLUICE_TRAP() __trap()
+#endif
 
 template <class Kernel> struct sluice_gpu_loop {
     typedef typename Kernel::frame frame;
     typedef typename Kernel::totals totals;
+    typedef volatile uint64_t cell;
     enum {
-        batch = Kernel::reduces ? SLUICE_REDUCING_BATCH : SLUICE_BATCH
+        batch = Kernel::reduces ? SLUICE_REDUCING_BATCH : SLUICE_BATCH,
+        fan_in = 16,
+        words = (sizeof(totals) + SLUICE_WORD_BYTES - 1) / SLUICE_WORD_BYTES,
+        collected_at_once = words <= 2 ? 4 : 1,
+        most_looks = 1 << 24
+    };
+
+    union in_words {
+        totals whole;
+        uint32_t word[words];
     };
 
     /* A thread's place in its block. With a width that does not divide the block, the last few are idle. */
@@ -92,39 +109,83 @@ template <class Kernel> struct sluice_gpu_loop {
         __shared__ totals shared[SLUICE_BLOCK_THREADS];
         shared[threadIdx.x] = own;
 #pragma unroll
-        for (int half = SLUICE_BLOCK_THREADS / 2; half > 0; half /= 2) {
+        for (int part = SLUICE_BLOCK_THREADS / fan_in; part > 0; part /= fan_in) {
             __syncthreads();
-            if (me.down < half && me.down + half < me.height) {
-                Kernel::merge(&own, &shared[threadIdx.x + half * me.width]);
+            if (me.down < part && me.down + part < me.height) {
+#pragma unroll
+                for (int i = 1; i < fan_in; i++)
+                    if (me.down + i * part < me.height)
+                        Kernel::merge(&own, &shared[threadIdx.x + i * part * me.width]);
                 shared[threadIdx.x] = own;
             }
         }
         __syncthreads();
     }
 
+    /* Cells vouch for themselves, which saves a fence on each side. In a short kernel those cost the most. */
+    SLUICE_ON_GPU void post(cell *cells, const totals &own)
+    {
+        in_words posted = {own};
+#pragma unroll
+        for (int w = 0; w < words; w++)
+            cells[w] = (uint64_t)1 << 32 | posted.word[w];
+    }
+
+    /* Merges some totals, `step` apart, and clears their cells. Each was posted before this began, so one
+     * that never shows has been overwritten by a stray write. */
+    SLUICE_ON_GPU void collect(cell *cells, uint32_t first, uint32_t step, uint32_t end, totals &own)
+    {
+        uint64_t seen[collected_at_once][words];
+        for (uint32_t looks = 0, are_there = 0; !are_there; looks++) {
+            if (looks == most_looks)
+                SLUICE_TRAP();
+#pragma unroll
+            for (int i = 0; i < collected_at_once * words; i++) {
+                const uint32_t at = first + i / words * step;
+                seen[i / words][i % words] = at < end ? cells[at * words + i % words] : ~(uint64_t)0;
+            }
+            are_there = 1;
+#pragma unroll
+            for (int i = 0; i < collected_at_once * words; i++)
+                are_there &= (uint32_t)(seen[i / words][i % words] >> 32);
+        }
+#pragma unroll
+        for (int i = 0; i < collected_at_once; i++) {
+            const uint32_t at = first + i * step;
+            if (at >= end)
+                break;
+            in_words posted;
+#pragma unroll
+            for (int w = 0; w < words; w++) {
+                posted.word[w] = (uint32_t)seen[i][w];
+                cells[at * words + w] = 0;
+            }
+            Kernel::merge(&own, &posted.whole);
+        }
+    }
+
     /* Whichever of a strip's blocks ends last folds the totals of them all, and alone returns true. */
     SLUICE_ON_GPU bool fold_groups(const frame &f, const seat &me, int64_t strip, uint32_t group, totals &own)
     {
-        const uint32_t groups = f.sluice_tiling.groups;
+        const uint32_t groups = f.sluice_tiling.groups, count = groups * me.width;
         unsigned *counters = (unsigned *)f.sluice_tiling.scratch;
-        totals *all = (totals *)(counters + SLUICE_SCRATCH_COUNTERS) + strip * groups * me.width;
-        if (me.down == 0) {
-            all[group * me.width + threadIdx.x] = own;
-            __threadfence();
-        }
+        cell *cells = (cell *)(counters + SLUICE_SCRATCH_COUNTERS) + strip * count * words;
+        if (me.down == 0)
+            post(cells + (group * me.width + threadIdx.x) * words, own);
         __shared__ bool is_last;
-        __syncthreads();
+        if (Kernel::by_column)
+            __syncthreads();
         if (threadIdx.x == 0)
             is_last = atomicInc(&counters[strip], groups - 1) == groups - 1;
         __syncthreads();
         if (!is_last)
             return false;
 
-        __threadfence();
         Kernel::start(&f, &own);
+        const uint32_t step = me.height * me.width;
         if (me.down < me.height)
-            for (uint32_t i = threadIdx.x; i < groups * me.width; i += me.height * me.width)
-                Kernel::merge(&own, &all[i]);
+            for (uint32_t first = threadIdx.x; first < count; first += collected_at_once * step)
+                collect(cells, first, step, count, own);
         fold_block(me, own);
         return true;
     }

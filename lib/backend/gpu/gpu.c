@@ -163,10 +163,9 @@ static sluice_status stream_traits(int device, void *stream, struct stream_trait
     return visit_end(&visit);
 }
 
-static struct visit visit_uncaptured(int device, gpu_stream stream)
+static struct visit unless_captured(struct visit visit, gpu_stream stream)
 {
     gpu_capture_status capture = GPU(StreamCaptureStatusNone);
-    struct visit visit = visit_device(device);
     VISIT_CALL(&visit, StreamIsCapturing, stream, &capture);
     if (visit_ok(&visit) && capture != GPU(StreamCaptureStatusNone))
         VISIT_FAIL(&visit, SLUICE_ERR_BUSY, "it is being captured into a graph; end the capture first");
@@ -183,27 +182,27 @@ static sluice_status end_query(struct visit *visit)
 
 static sluice_status stream_check_uncaptured(int device, void *stream)
 {
-    struct visit visit = visit_uncaptured(device, stream);
+    struct visit visit = unless_captured(visit_to_launch(device), stream);
     return visit_end(&visit);
 }
 
 static sluice_status stream_query(int device, void *stream)
 {
-    struct visit visit = visit_uncaptured(device, stream);
+    struct visit visit = unless_captured(visit_device(device), stream);
     VISIT_CALL(&visit, StreamQuery, stream);
     return end_query(&visit);
 }
 
 static sluice_status stream_sync(int device, void *stream)
 {
-    struct visit visit = visit_uncaptured(device, stream);
+    struct visit visit = unless_captured(visit_device(device), stream);
     VISIT_CALL(&visit, StreamSynchronize, stream);
     return visit_end(&visit);
 }
 
 static sluice_status stream_call(int device, void *stream, void (*fn)(void *), void *arg)
 {
-    struct visit visit = visit_uncaptured(device, stream);
+    struct visit visit = unless_captured(visit_device(device), stream);
     platform_stream_call(&visit, stream, fn, arg);
     return visit_end(&visit);
 }

@@ -36,7 +36,8 @@ struct visit visit_runtime(void);
  * capture on an unrelated stream. */
 struct visit visit_device(int device);
 
-/* Leaves the capture mode alone, which is quicker, and enough for a launch. */
+/* Leaves the capture mode alone, which is quicker, and enough for a call that neither asks nor waits for
+ * work. */
 struct visit visit_to_launch(int device);
 
 sluice_status visit_end(struct visit *visit);

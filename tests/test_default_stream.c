@@ -54,6 +54,24 @@ static void use_memory_and_kernels(const sluice_exec *exec, double *numbers)
                             sluice_array(numbers + COUNT_OF_NUMBERS, 1)));
 }
 
+static void use_dual_buffers(const sluice_exec *exec, double *numbers)
+{
+    const sluice_selector host = sluice_on_side(SLUICE_HOST_SIDE),
+                          device = sluice_on_side(SLUICE_DEVICE_SIDE);
+    for (sluice_arrangement arrangement = SLUICE_DUAL_SEPARATE; arrangement <= SLUICE_DUAL_MANAGED;
+         arrangement++) {
+        sluice_dual *dual;
+        assert_ok(sluice_dual_create(exec, arrangement, SLUICE_F64, 4, 4, &dual));
+        assert_ok(sluice_dual_modify(dual, host, NULL));
+        assert_ok(sluice_launch(exec, set_and_sum, sluice_range2(2, 2), dual, sluice_array(numbers, 1)));
+        assert_ok(sluice_dual_resize(dual, exec, 5, 3));
+        assert_ok(sluice_dual_sync(dual, host, exec));
+        assert_ok(sluice_dual_modify(dual, host, NULL));
+        assert_ok(sluice_dual_sync(dual, device, NULL));
+        assert_ok(sluice_dual_destroy(dual, exec));
+    }
+}
+
 static void use_libraries(sluice_exec *exec, double *numbers)
 {
     void *blas, *sparse;
@@ -98,6 +116,7 @@ static long use_everything(void (*extra)(void))
     for (int i = 0; i < COUNT(execs); i++) {
         double *numbers = allocate(&execs[i], SLUICE_MEMORY_DEVICE, sizeof *numbers * 2 * COUNT_OF_NUMBERS);
         use_memory_and_kernels(&execs[i], numbers);
+        use_dual_buffers(&execs[i], numbers);
         use_libraries(&execs[i], numbers);
         use_order(pool, &execs[i]);
         assert_ok(sluice_exec_free(&execs[i], numbers));

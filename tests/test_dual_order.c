@@ -7,7 +7,7 @@ SLUICE_KERNEL(set, (SLUICE_VALUE(int32_t, value), SLUICE_OUT(int32_t, x)), x = v
 enum {
     ROWS = 40,
     COLS = 50,
-    BYTES = ROWS * COLS * sizeof(int32_t)
+    BYTES = sizeof(int32_t) * ROWS * COLS
 };
 
 static struct gate *hold(const sluice_exec *exec)
@@ -129,6 +129,35 @@ TEST(modify_before_the_write_is_still_right_on_one_executor)
     assert_true(host_side_is(dual, FILLED(2)));
     join(opener);
     assert_ok(sluice_dual_destroy(dual, &first));
+}
+
+TEST(gpu_may_write_the_host_side_too)
+{
+    sluice_dual *dual = make_filled(1);
+    assert_ok(sluice_dual_sync(dual, HOST_SIDE, &first));
+    struct gate *gate = hold(&first);
+    queue_fill(&first, view_of(dual, HOST_SIDE), 7);
+    assert_ok(sluice_dual_modify(dual, HOST_SIDE, &first));
+    assert_ok(sluice_dual_sync(dual, DEVICE_SIDE, &second));
+    assert_held_up(&second);
+    gate_open(gate);
+    assert_true(device_side_is(dual, &second, FILLED(7)));
+    assert_ok(sluice_dual_destroy(dual, &first));
+}
+
+TEST(wrapped_host_side_is_ready_only_after_the_executors_work)
+{
+    sluice_dual *dual;
+    void *pinned = allocate(&first, SLUICE_MEMORY_PINNED, BYTES);
+    struct gate *gate = hold(&first);
+    assert_ok(sluice_exec_fill(&first, pinned, 7, BYTES));
+    assert_ok(sluice_dual_wrap(&first, SLUICE_I32, ROWS, COLS, pinned, COLS, NULL, 0, &dual));
+    pthread_t opener = gate_open_soon(gate);
+    assert_ok(sluice_dual_sync(dual, HOST_SIDE, &first));
+    assert_true(host_side_is(dual, FILLED(7)));
+    join(opener);
+    assert_ok(sluice_dual_destroy(dual, &first));
+    assert_ok(sluice_exec_free(&first, pinned));
 }
 
 TEST(host_does_not_write_under_a_queued_copy_or_read)
@@ -261,6 +290,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(writers_stream_may_be_gone_before_the_next_use),
         cmocka_unit_test(sync_to_the_host_waits_for_the_kernel_though_shared_memory_copies_nothing),
         cmocka_unit_test(modify_before_the_write_is_still_right_on_one_executor),
+        cmocka_unit_test(gpu_may_write_the_host_side_too),
+        cmocka_unit_test(wrapped_host_side_is_ready_only_after_the_executors_work),
         cmocka_unit_test(host_does_not_write_under_a_queued_copy_or_read),
         cmocka_unit_test(gpu_follows_a_host_executor),
         cmocka_unit_test(asynchronous_sync_leaves_the_wait_to_the_executor),

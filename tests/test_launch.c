@@ -55,7 +55,7 @@ TEST(shape_that_does_not_fit_the_range_is_refused_by_name)
     } rows[] = {
         {sluice_matrix(data, 3, 5, 6), "cannot launch everything over 4 x 5: x is only 3 x 5"},
         {sluice_matrix(data, 4, 4, 6), "x is only 4 x 4"},
-        {sluice_array(data, 20), "use sluice_compact"},
+        {sluice_array(data, 20), "sluice_compact gives"},
         {sluice_compact(data, 19), "x has 19 elements, but needs 20"},
         {sluice_matrix(data, 4, 5, 4), "x has a stride of 4, less than its 5 columns"},
         {sluice_matrix(data, 4, 5, -6), "stride of -6"},

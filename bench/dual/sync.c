@@ -22,7 +22,8 @@ static int64_t time_copies(void *context, int way)
     int64_t elapsed = 0;
     for (int i = 0; i < COPIES; i++) {
         if (way == 0)
-            CHECK_SLUICE(sluice_dual_modify(s->dual, sluice_on_side(from), &s->exec));
+            CHECK_SLUICE(sluice_dual_modify(s->dual, sluice_on_side(from),
+                                            from == SLUICE_HOST_SIDE ? NULL : &s->exec));
         int64_t start = now_ns();
         if (way == 0) {
             CHECK_SLUICE(sluice_dual_sync(s->dual, sluice_on_side(s->to), &s->exec));

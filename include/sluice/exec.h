@@ -15,7 +15,7 @@ SLUICE_BEGIN_DECLS
 
 /**
  * Holds one stream from opening to closing, neither of which allocates. The caller owns the struct, and
- * may move it to another place or thread. Closing zeroes it.
+ * may move it to another place or thread. Closing zeroes it, and comes before destroying its pool.
  */
 typedef struct sluice_exec {
     sluice_stream stream;

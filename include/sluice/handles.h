@@ -19,7 +19,7 @@ typedef enum sluice_library {
 /**
  * Gives the executor's handle for a library. It is the caller's alone until sluice_exec_return_handles()
  * or closing, so threads that share a ring's stream wait here for their turn. One turn covers both
- * libraries.
+ * libraries. It is this thread's: end it before the executor moves to another.
  *
  * Making a handle can stall the device: see sluice_pool_warm(). Make the device current before using one,
  * and leave its stream and its workspace as they are.

@@ -30,12 +30,15 @@ static sluice_status make(const sluice_exec *exec, struct storage storage, sluic
     status = storage_allocate(&dual->storage, exec);
     if (status == SLUICE_OK && (dual->is_wrapped || !storage_is_shared(&storage)))
         status = history_note(dual_history(dual, SLUICE_DEVICE_SIDE), party_of(exec), ACCESS_WRITE);
+    if (status == SLUICE_OK && has_host && !storage_is_shared(&storage))
+        status = history_note(dual_history(dual, SLUICE_HOST_SIDE), party_of(exec), ACCESS_WRITE);
     if (status == SLUICE_OK) {
         *made = dual;
         return status;
     }
     (void)storage_free(&dual->storage, exec);
-    history_free(dual_history(dual, SLUICE_DEVICE_SIDE));
+    for (int side = 0; side < SIDES; side++)
+        history_free(&dual->histories[side]);
     free(dual);
     device_remove_resident(device);
     return status;
@@ -77,11 +80,12 @@ sluice_status sluice_dual_wrap(const sluice_exec *exec, sluice_type type, int64_
     if (host == device && host_stride != device_stride)
         return FAIL(SLUICE_ERR_INVALID, "%s: the sides are the same memory, but have different strides",
                     __func__);
-    struct storage storage = {.arrangement = host == device ? SLUICE_DUAL_MANAGED : SLUICE_DUAL_SEPARATE,
-                              .type = type,
-                              .rows = rows,
-                              .cols = cols,
-                              .sides = {{host, host_stride}, {device, device_stride}}};
+    struct storage storage = {
+        .arrangement = host == device ? SLUICE_DUAL_MANAGED : SLUICE_DUAL_SEPARATE,
+        .type = type,
+        .rows = rows,
+        .cols = cols,
+        .sides = {{.data = host, .stride = host_stride}, {.data = device, .stride = device_stride}}};
     if (exec->stream.device->which == SLUICE_BACKEND_HOST) {
         if (host && device && host != device)
             return FAIL(SLUICE_ERR_INVALID,

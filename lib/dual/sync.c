@@ -175,8 +175,7 @@ static sluice_status announce(const char *function, sluice_dual *dual, sluice_se
     sluice_status status = plan_use(function, dual, where, exec, &use);
     if (status != SLUICE_OK)
         return status;
-    /* A GPU's executor with the host side is there only because a sync takes it. */
-    if (exec && (use.side == SLUICE_DEVICE_SIDE || exec->stream.device->which == SLUICE_BACKEND_HOST))
+    if (exec)
         use.user = party_of(exec);
     if (use.user.identity)
         status = stream_check_uncaptured(use.user.stream, "note the use of a dual buffer");

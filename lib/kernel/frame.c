@@ -88,7 +88,7 @@ static sluice_status fit_points(const char *name, sluice_slot *view, sluice_rang
     if (view->rows < range.rows || view->cols < range.cols)
         return REFUSE("%s is only " SHAPE "%s", name, view->rows, view->cols,
                       view->cols == 1 && range.cols > 1
-                          ? "; for an array with the range's shape, use sluice_compact"
+                          ? "; sluice_compact gives a plain array the range's shape"
                           : "");
     if (range.rows == 1)
         view->stride = range.cols;

@@ -75,7 +75,7 @@ sluice_status sluice_kernel_prepare(const sluice_exec *exec, const sluice_kernel
         struct launch built;
         status = build_get(kernel, exec->stream.device, &built);
         if (status == SLUICE_OK)
-            status = run_idle_on_gpu(exec, built);
+            status = run_idle_on_gpu(exec, kernel, built);
     }
     return status == SLUICE_OK ? sluice_stream_sync(exec->stream) : status;
 }

@@ -12,6 +12,6 @@ sluice_status run_on_gpu(const sluice_exec *exec, const sluice_kernel *kernel, s
                          struct frame *frame, const struct layout *layout);
 
 /* Launches it over nothing: drivers leave some of the loading until the first launch. */
-sluice_status run_idle_on_gpu(const sluice_exec *exec, struct launch launch);
+sluice_status run_idle_on_gpu(const sluice_exec *exec, const sluice_kernel *kernel, struct launch launch);
 
 #endif

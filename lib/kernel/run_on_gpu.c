@@ -86,7 +86,16 @@ sluice_status run_on_gpu(const sluice_exec *exec, const sluice_kernel *kernel, s
     return status;
 }
 
-sluice_status run_idle_on_gpu(const sluice_exec *exec, struct launch launch)
+sluice_status run_idle_on_gpu(const sluice_exec *exec, const sluice_kernel *kernel, struct launch launch)
 {
+    bool reduces = false;
+    for (int i = 0; i < kernel->parameter_count; i++)
+        reduces |= kernel->parameters[i].mode >= SLUICE_ADDS;
+    /* So that the first reduction need not make the heap. */
+    struct scratch scratch = {0};
+    sluice_status status = reduces ? scratch_begin(exec, 1, &scratch) : SLUICE_OK;
+    if (status != SLUICE_OK)
+        return status;
+    scratch_end(exec, scratch);
     return queue(exec, launch, 1, &(struct frame){0});
 }

@@ -100,5 +100,5 @@ sluice_status run_on_host(const sluice_exec *exec, const sluice_kernel *kernel, 
         DEVICE_CALL(exec->stream.device, "launch a kernel", stream_call, exec->stream.native, run_task, task);
     if (status != SLUICE_OK)
         free(task);
-    return status;
+    return status; /* NOLINT(clang-analyzer-unix.Malloc): run_task() frees it. */
 }

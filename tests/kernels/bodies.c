@@ -18,9 +18,11 @@ SLUICE_FUNCTION(double orbit(double re, double im) {
     return z.re;
 })
 
+/* NOLINTBEGIN(bugprone-terminating-continue): it is how a body leaves early. */
 SLUICE_KERNEL(helped, (SLUICE_IN(uint8_t, x), SLUICE_INOUT(double, kept), SLUICE_OUT(double, zeroed)),
               bool is_odd = x % 2;
               if (is_odd == true) continue; kept = zeroed = TWICE(orbit(x % 7, 2));)
+/* NOLINTEND(bugprone-terminating-continue) */
 
 static void bodies_use_helpers_declarations_and_macros_and_can_leave_early(void)
 {

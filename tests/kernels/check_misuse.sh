@@ -46,6 +46,7 @@ refuse 'writing to an input' 'read-only|const' 'SLUICE_KERNEL(w, (SLUICE_IN(floa
 refuse 'writing to an indexed input' 'read-only|const' \
     'SLUICE_KERNEL(w, (SLUICE_INDEXED_IN(float, x)), sluice_at(x, 0, 0) = 1;)' "$right"
 refuse 'a return' 'return' 'SLUICE_KERNEL(r, (SLUICE_OUT(float, x)), x = 1; return;)' "$right"
+refuse 'a return of 0' 'sluice_position' 'SLUICE_KERNEL(r, (SLUICE_OUT(float, x)), x = 1; return 0;)' "$right"
 refuse 'an element of another type' '_Generic|generic|sluice_code_of' 'SLUICE_KERNEL(s, (SLUICE_IN(short, x)), )' "$right"
 refuse 'both kinds of reduction' 'cannot reduce both' \
     'SLUICE_KERNEL(b, (SLUICE_SUM(float, s), SLUICE_COLUMN_SUM(float, t)), )' "$right"

@@ -105,6 +105,19 @@ static void set_threads(void *count)
 }
 #endif
 
+SLUICE_KERNEL(largest_byte, (SLUICE_IN(uint8_t, x), SLUICE_MAX(uint8_t, most)), most = x;)
+
+static void total_may_be_smaller_than_a_word(void)
+{
+    const int64_t count = 70001;
+    struct twin x = twin_of(SLUICE_U8, count), most = twin_of(SLUICE_U8, 2);
+    *HOST(uint8_t, most) = HOST(uint8_t, x)[count - 300] = 201;
+    twin_upload(x);
+    LAUNCH(largest_byte, sluice_range1(count), sluice_array(DEVICE(uint8_t, x), count),
+           sluice_array(DEVICE(uint8_t, most), 1));
+    EXPECT_SAME(most);
+}
+
 /* These terms round, so any change in their order would show. */
 static void sums_give_the_same_bits_on_every_run(void)
 {
@@ -140,6 +153,7 @@ const struct case_file *reduction_cases(void)
         CASE(whole_reductions_agree_with_a_loop),
         CASE(reductions_by_column_agree_with_a_loop),
         CASE(empty_range_gives_the_starting_values_and_a_nan_is_passed_over),
+        CASE(total_may_be_smaller_than_a_word),
         CASE(sums_give_the_same_bits_on_every_run),
         {NULL, NULL},
     };

@@ -141,7 +141,7 @@ SLUICE_GLUE int64_t sluice_offset(sluice_place place, int64_t stride, sluice_pos
     SLUICE_UNUSED const kernel##_frame *sluice_frame, SLUICE_UNUSED sluice_position sluice_here
 
 /* Loading, the body and storing are apart, so that a GPU thread can have several elements' loads in flight.
- * The body's function has a result only to make a bare `return`, which would lose its writes, an error. */
+ * The body's function has a result only to make any `return`, which would lose its writes, an error. */
 /* clang-format off */
 #define SLUICE_DEFINE_ELEMENT(kernel, parameters, ...)                                                       \
     enum {                                                                                                   \
@@ -164,7 +164,7 @@ SLUICE_GLUE int64_t sluice_offset(sluice_place place, int64_t stride, sluice_pos
     {                                                                                                        \
         SLUICE_STEP(_LOAD_, parameters)                                                                      \
     }                                                                                                        \
-    SLUICE_GLUE kernel##_item *kernel##_body(SLUICE_AT_ELEMENT(kernel), kernel##_item *sluice_item)          \
+    SLUICE_GLUE sluice_position kernel##_body(SLUICE_AT_ELEMENT(kernel), SLUICE_UNUSED kernel##_item *sluice_item) \
     {                                                                                                        \
         SLUICE_STEP(_ENTER_, parameters)                                                                     \
         SLUICE_EACH_PARAMETER(SLUICE_USE_OF, ~, parameters)                                                  \
@@ -172,7 +172,7 @@ SLUICE_GLUE int64_t sluice_offset(sluice_place place, int64_t stride, sluice_pos
             __VA_ARGS__                                                                                      \
         } while (0);                                                                                         \
         SLUICE_STEP(_LEAVE_, parameters)                                                                     \
-        return sluice_item;                                                                                  \
+        return sluice_here;                                                                                  \
     }                                                                                                        \
     SLUICE_GLUE void kernel##_store(SLUICE_AT_ELEMENT(kernel), SLUICE_UNUSED const kernel##_item *sluice_item) \
     {                                                                                                        \

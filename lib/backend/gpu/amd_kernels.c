@@ -41,12 +41,12 @@ static sluice_status kernel_adopt(int device, const void *symbol,
 static sluice_status kernel_launch(int device, void *stream, const struct launch *launch)
 {
     void *arguments[] = {launch->frame};
-    dim3 blocks = {launch->blocks, 1, 1}, threads = {launch->threads, 1, 1};
+    dim3 grid = {launch->blocks, 1, 1}, block = {launch->threads, 1, 1};
     struct visit visit = visit_to_launch(device);
     if (launch->is_adopted)
-        VISIT_CALL(&visit, LaunchKernel, launch->function, blocks, threads, arguments, 0, stream);
+        VISIT_CALL(&visit, LaunchKernel, launch->function, grid, block, arguments, 0, stream);
     else
-        VISIT_CALL(&visit, ModuleLaunchKernel, launch->function, blocks.x, 1, 1, threads.x, 1, 1, 0, stream,
+        VISIT_CALL(&visit, ModuleLaunchKernel, launch->function, grid.x, 1, 1, block.x, 1, 1, 0, stream,
                    arguments, NULL);
     return visit_end(&visit);
 }

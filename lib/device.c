@@ -38,7 +38,8 @@ sluice_status device_outcome(sluice_device *device, const char *action, sluice_s
 void device_mark_lost(sluice_device *device)
 {
     process_lock();
-    bool first = !atomic_load(&device->is_lost);
+    /* What a reset gives up may be gone already. */
+    bool first = !atomic_load(&device->is_lost) && !device->is_resetting;
     if (first) {
         (void)snprintf(device->loss_cause, sizeof device->loss_cause, "%s", sluice_last_error());
         atomic_store(&device->is_lost, true);
@@ -69,8 +70,41 @@ void device_unwatch_loss(sluice_device *device, struct loss_watcher *watcher)
     process_unlock();
 }
 
+static sluice_status start_afresh(sluice_device *device, sluice_status (*reset)(int device))
+{
+    process_lock();
+    size_t residents = device->residents;
+    bool ours = residents == 0 && !device->is_resetting;
+    device->is_resetting |= ours;
+    process_unlock();
+    if (residents > 0)
+        return FAIL(SLUICE_ERR_BUSY,
+                    "cannot reset %s: Sluice still has %zu pools, streams, events or allocations there; "
+                    "destroy them first",
+                    device->title, residents);
+    if (!ours)
+        return FAIL(SLUICE_ERR_BUSY, "cannot reset %s: another thread is doing so", device->title);
+
+    attachment_release(&device->attachment);
+    sluice_status status = reset(device->index);
+    device->resets++;
+    process_lock();
+    device->is_resetting = false;
+    process_unlock();
+    return device_outcome(device, "do a reset", status);
+}
+
+void device_catch_up(sluice_device *device)
+{
+    const struct backend *backend = device->backend;
+    if (backend->device_was_reset && device->residents == 0 && device_is_usable(device) &&
+        backend->device_was_reset(device->index))
+        (void)start_afresh(device, backend->device_accept_reset);
+}
+
 sluice_status device_add_resident(sluice_device *device)
 {
+    device_catch_up(device);
     process_lock();
     bool resetting = device->is_resetting;
     device->residents += !resetting;
@@ -100,25 +134,5 @@ sluice_status sluice_device_reset(sluice_device *device)
         return FAIL_NULL(device);
     if (!device_is_usable(device))
         return device_outcome(device, "do a reset", device_refusal(device));
-
-    process_lock();
-    size_t residents = device->residents;
-    bool ours = residents == 0 && !device->is_resetting;
-    device->is_resetting |= ours;
-    process_unlock();
-    if (residents > 0)
-        return FAIL(SLUICE_ERR_BUSY,
-                    "cannot reset %s: Sluice still has %zu pools, streams, events or allocations there; "
-                    "destroy them first",
-                    device->title, residents);
-    if (!ours)
-        return FAIL(SLUICE_ERR_BUSY, "cannot reset %s: another thread is doing so", device->title);
-
-    attachment_release(&device->attachment);
-    sluice_status status = device->backend->device_reset(device->index);
-    device->resets++;
-    process_lock();
-    device->is_resetting = false;
-    process_unlock();
-    return device_outcome(device, "do a reset", status);
+    return start_afresh(device, device->backend->device_reset);
 }

@@ -34,7 +34,7 @@ struct sluice_device {
     struct link link;
     struct list loss_watchers;
     void *allocations;
-    size_t residents;
+    _Atomic size_t residents; /* Also read without it. */
     bool is_resetting;
 };
 
@@ -77,6 +77,9 @@ void device_mark_lost(sluice_device *device);
 /* A watcher added after the loss is told at once. */
 void device_watch_loss(sluice_device *device, struct loss_watcher *watcher);
 void device_unwatch_loss(sluice_device *device, struct loss_watcher *watcher);
+
+/* If the program has reset the device while nothing of ours lived there, drops what was only kept. */
+void device_catch_up(sluice_device *device);
 
 /* Counts something that a reset would destroy. */
 sluice_status device_add_resident(sluice_device *device);

@@ -97,8 +97,8 @@ static sluice_status read_local_rank(int *rank)
         if (span_to_count(value, rank))
             return SLUICE_OK;
         if (value.length > 0)
-            return FAIL(SLUICE_ERR_INVALID, "%s=%.*s is not a rank: give a decimal number", variables[i],
-                        SPAN_ARGS(value));
+            return FAIL(SLUICE_ERR_INVALID, "%s=%s is not a rank: give a decimal number", variables[i],
+                        SPAN_SHOWN(value));
     }
     log_write(SLUICE_LOG_INFO, "device=rank found no launcher's variable, so this process counts as rank 0");
     *rank = 0;

@@ -2,6 +2,7 @@
 
 #include "base/process.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "status.h"
 
 #include <stdarg.h>
@@ -35,13 +36,14 @@ static void deliver(sluice_log_level level, const char *message)
     struct sink now = sink;
     process_unlock();
 
-    if (!now.callback) {
-        (void)fprintf(stderr, "sluice: %s: %s\n", level_names[level], message);
-        return;
-    }
+    bool was_enabled = cancellation_hold();
     callback_depth++;
-    now.callback(level, message, now.arg);
+    if (now.callback)
+        now.callback(level, message, now.arg);
+    else
+        (void)fprintf(stderr, "sluice: %s: %s\n", level_names[level], message);
     callback_depth--;
+    cancellation_resume(was_enabled);
 }
 
 static int level_named(struct span name)
@@ -64,8 +66,8 @@ static void take_level_from_environment(void)
     if (first && level == LEVEL_UNSET) {
         char message[LOG_CAPACITY];
         (void)snprintf(message, sizeof message,
-                       "SLUICE_LOG=%.*s is not a level: give off, error, warn, info or debug",
-                       SPAN_ARGS(name));
+                       "SLUICE_LOG=%s is not a level: give off, error, warn, info or debug",
+                       SPAN_SHOWN(name));
         deliver(SLUICE_LOG_WARN, message);
     }
 }

@@ -14,7 +14,7 @@ queue_sources = files('backend/host/queue.c', 'base/clock.c', 'base/thread.c')
 
 subdir('kernel')
 
-sources = queue_sources + kernel_sources + files(
+library_sources = queue_sources + kernel_sources + files(
   'backend/host/host.c',
   'backend/loader.c',
   'backend/queue_request.c',
@@ -47,10 +47,13 @@ sources = queue_sources + kernel_sources + files(
   'pool/completion.c',
   'pool/default.c',
   'pool/delivery.c',
+  'pool/docket.c',
+  'pool/dump.c',
   'pool/fork.c',
   'pool/isolation.c',
   'pool/lane.c',
   'pool/lease.c',
+  'pool/metrics.c',
   'pool/options.c',
   'pool/options_text.c',
   'pool/pool.c',
@@ -81,7 +84,7 @@ settings = {
 # Threads, exit handlers and thread-local destructors point into the library, so it is never unloaded.
 version_script = files('sluice.map')
 libsluice = shared_library('sluice',
-  sources,
+  library_sources,
   c_args: cc.get_supported_arguments('-fno-semantic-interposition'),
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'sluice.map', '-Wl,-z,nodelete'],
   link_depends: version_script,
@@ -93,7 +96,7 @@ libsluice = shared_library('sluice',
 
 # An archive has no notion of hidden: its private names would clash with the program's. So it holds one
 # object, in which they are already resolved and made local.
-objects = static_library('sluice-objects', sources, c_args: '-DBUILDING_ARCHIVE', pic: true,
+objects = static_library('sluice-objects', library_sources, c_args: '-DBUILDING_ARCHIVE', pic: true,
                          override_options: ['b_lto=false'], kwargs: settings)
 merged = custom_target(
   input: objects,

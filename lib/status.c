@@ -64,6 +64,11 @@ void error_format(const char *format, ...)
     (void)vsnprintf(sentence, sizeof sentence, format, args);
     va_end(args);
 
+    /* A path or a compiler's complaint must not start a line of its own in someone's log. */
+    for (char *c = sentence; *c; c++)
+        if ((unsigned char)*c < ' ' || *c == '\x7f')
+            *c = ' ';
+
     has_failed = true;
     char *message = own_message();
     if (message)

@@ -75,6 +75,7 @@ sluice_status sluice_stream_wrap(sluice_device *device, void *native, sluice_str
     *stream = (sluice_stream){0};
     if (!device)
         return FAIL_NULL(device);
+    device_catch_up(device);
     sluice_status status = DEVICE_CALL(device, "wrap a stream", stream_validate, native);
     if (status == SLUICE_OK)
         *stream = (sluice_stream){native, device};

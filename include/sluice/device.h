@@ -93,7 +93,8 @@ SLUICE_API int sluice_device_describe(const sluice_device *device, char *text, s
 SLUICE_API sluice_status sluice_device_make_current(sluice_device *device);
 
 /**
- * Resets the device for the whole process, destroying what other libraries hold on it too.
+ * Resets the device for the whole process, destroying what other libraries hold on it too. Prefer it to the
+ * vendor's own call, which loses the device if anything of Sluice's lives there.
  *
  * @return SLUICE_ERR_BUSY while a pool, stream, event or allocation of Sluice's lives there.
  */

@@ -16,6 +16,7 @@
 #include <sluice/memory.h>
 #include <sluice/options.h>
 #include <sluice/pool.h>
+#include <sluice/report.h>
 #include <sluice/stats.h>
 #include <sluice/status.h>
 #include <sluice/stream.h>

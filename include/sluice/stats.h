@@ -56,6 +56,32 @@ SLUICE_API sluice_status sluice_pool_get_stats(sluice_pool *pool, sluice_priorit
 /** A duration that `percent` of the histogram's do not exceed, at most twice too high; 0 if it is empty. */
 SLUICE_API uint64_t sluice_histogram_percentile(const sluice_histogram *histogram, double percent);
 
+typedef enum sluice_stream_state {
+    SLUICE_STREAM_READY,
+    SLUICE_STREAM_LEASED,
+    SLUICE_STREAM_DRAINING,
+    SLUICE_STREAM_SHARED /**< A ring's, whose users are not known. */
+} sluice_stream_state;
+
+/** One stream of a pool, at one moment. The struct grows at its end. */
+typedef struct sluice_stream_info {
+    size_t struct_size;
+    sluice_stream_state state;
+    /** The thread that asked for its present or last lease, as gettid() and `top -H` number it; else 0. */
+    int holder;
+    uint64_t
+        age_us; /**< Since it was leased or, if draining, released; else 0. Good to a few milliseconds. */
+    uint64_t leases; /**< How many it has had. */
+} sluice_stream_info;
+
+/**
+ * Describes the stream with that index, from 0 to sluice_pool_size() - 1. Thread-safe.
+ *
+ * @param struct_size `sizeof *info`
+ */
+SLUICE_API sluice_status sluice_pool_get_stream_info(sluice_pool *pool, sluice_priority priority, int index,
+                                                     sluice_stream_info *info, size_t struct_size);
+
 SLUICE_END_DECLS
 
 #endif

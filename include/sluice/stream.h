@@ -93,7 +93,7 @@ SLUICE_API sluice_status sluice_stream_after(sluice_stream stream, sluice_stream
  * Runs `fn` on a host thread, in stream order.
  *
  * `fn` must make no GPU or Sluice call. A GPU driver runs all such functions on one thread, so keep it
- * short. After a device fault it does not run.
+ * short. After a device fault it does not run on NVIDIA, and may on AMD.
  */
 SLUICE_API sluice_status sluice_stream_call(sluice_stream stream, void (*fn)(void *), void *arg);
 

@@ -104,6 +104,10 @@ struct backend {
 
     /* The rest is optional, part by part. */
 
+    /* After the program's own reset, each call on the device fails as lost until that is accepted. */
+    bool (*device_was_reset)(int device);
+    sluice_status (*device_accept_reset)(int device);
+
     /* For heaps that keep what is freed. */
     sluice_status (*heap_set_limit)(int device, void *heap, size_t bytes);
     sluice_status (*heap_trim)(int device, void *heap, size_t bytes_to_hold);

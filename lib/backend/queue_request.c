@@ -50,9 +50,8 @@ static sluice_status request(const char *variable, int count)
     int value;
     if (present.length > 0) {
         if (!span_to_count(present, &value) || value < count)
-            log_write(SLUICE_LOG_WARN,
-                      "%s=%.*s was already set, and is kept, though %d queues were asked for", variable,
-                      SPAN_ARGS(present), count);
+            log_write(SLUICE_LOG_WARN, "%s=%s was already set, and is kept, though %d queues were asked for",
+                      variable, SPAN_SHOWN(present), count);
         return SLUICE_OK;
     }
     char text[16];

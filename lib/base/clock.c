@@ -1,11 +1,8 @@
 #include "base/clock.h"
 
-#include <pthread.h>
-#include <time.h>
+#include "base/thread.h"
 
 enum {
-    US_PER_SECOND = 1000000,
-    NS_PER_US = 1000,
     SHORTEST_PAUSE_US = 10,
     LONGEST_PAUSE_US = 1000,
     /* A wait overshoots by at most this fraction of its length. */
@@ -19,9 +16,7 @@ static struct timespec as_timespec(int64_t us)
 
 int64_t clock_now(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * US_PER_SECOND + now.tv_nsec / NS_PER_US;
+    return clock_read(CLOCK_MONOTONIC);
 }
 
 int64_t clock_deadline(int64_t timeout_us)
@@ -44,10 +39,9 @@ bool backoff_pause(const struct backoff *backoff)
         clock_min(SHORTEST_PAUSE_US + (now - backoff->start) / OVERSHOOT_DIVISOR, LONGEST_PAUSE_US);
     struct timespec until = as_timespec(clock_min(now + pause, backoff->deadline));
 
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    bool was_enabled = cancellation_hold();
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
-    pthread_setcancelstate(cancel_state, NULL);
+    cancellation_resume(was_enabled);
     return true;
 }
 
@@ -68,15 +62,14 @@ void bell_ring(struct bell *bell)
 
 void bell_wait(struct bell *bell, int64_t deadline)
 {
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    bool was_enabled = cancellation_hold();
     if (deadline == CLOCK_NEVER) {
         sem_wait(&bell->rings);
     } else {
         struct timespec until = as_timespec(deadline);
         sem_clockwait(&bell->rings, CLOCK_MONOTONIC, &until);
     }
-    pthread_setcancelstate(cancel_state, NULL);
+    cancellation_resume(was_enabled);
 
     /* One wake-up answers every ring so far. */
     while (sem_trywait(&bell->rings) == 0) {

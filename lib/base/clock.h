@@ -5,10 +5,29 @@
 #include <semaphore.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 #define CLOCK_NEVER INT64_MAX
 
+enum {
+    US_PER_SECOND = 1000000,
+    NS_PER_US = 1000
+};
+
+static inline int64_t clock_read(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (int64_t)now.tv_sec * US_PER_SECOND + (uint32_t)now.tv_nsec / NS_PER_US;
+}
+
 int64_t clock_now(void);
+
+/* The time of the kernel's last tick: a few milliseconds behind, and only a few loads away. */
+static inline int64_t clock_roughly(void)
+{
+    return clock_read(CLOCK_MONOTONIC_COARSE);
+}
 
 /* Saturates at CLOCK_NEVER. */
 int64_t clock_deadline(int64_t timeout_us);

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* A thread stuck in the driver must not hold up the exit for ever. */
 enum {
@@ -21,6 +22,15 @@ static atomic_int background_threads;
 /* This thread's part of that count, which matters when a callback forks or exits. */
 static FAST_THREAD_LOCAL int own_share;
 static FAST_THREAD_LOCAL bool is_the_one_exiting;
+
+FAST_THREAD_LOCAL int process_known_thread_id;
+
+int process_thread_id(void)
+{
+    if (!process_known_thread_id)
+        process_known_thread_id = gettid();
+    return process_known_thread_id;
+}
 
 void process_lock(void)
 {
@@ -40,6 +50,7 @@ unsigned process_epoch(void)
 static void start_child(void)
 {
     epoch++;
+    process_known_thread_id = 0;
     atomic_store(&background_threads, own_share);
     LIST_FOR_EACH (link, &fork_watchers) {
         struct fork_watcher *watcher = CONTAINER_OF(link, struct fork_watcher, link);

@@ -2,6 +2,7 @@
 #ifndef SLUICE_BASE_PROCESS_H
 #define SLUICE_BASE_PROCESS_H
 
+#include "base/compiler.h"
 #include "base/list.h"
 
 #include <stdbool.h>
@@ -12,6 +13,11 @@ void process_unlock(void);
 
 /* Differs between a parent and its child. An object notes it when made, to know later whose it is. */
 unsigned process_epoch(void);
+
+/* The calling thread's id, as `top -H` and gdb show it. The variable is 0 until the function has been called.
+ */
+int process_thread_id(void);
+extern FAST_THREAD_LOCAL int process_known_thread_id;
 
 /* For objects whose fast path cannot afford to check the epoch. */
 struct fork_watcher {

@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <iconv.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -27,6 +28,45 @@ void text_append(struct text *text, const char *format, ...)
     va_end(args);
     if (length > 0)
         text->length += (size_t)length;
+}
+
+void text_append_quoted(struct text *text, const char *plain)
+{
+    text_append(text, "\"");
+    for (; *plain; plain++)
+        text_append(text, *plain == '"' || *plain == '\\' ? "\\%c" : "%c", *plain);
+    text_append(text, "\"");
+}
+
+const char *span_show(struct span span, char buffer[SHOWN_CAPACITY])
+{
+    struct text text = text_begin(buffer, SHOWN_CAPACITY);
+    for (size_t i = 0; i < span.length && text.length + sizeof "\\xNN" <= SHOWN_CAPACITY; i++) {
+        unsigned char byte = (unsigned char)span.start[i];
+        text_append(&text, byte >= ' ' && byte <= '~' ? "%c" : "\\x%02X", byte);
+    }
+    return buffer;
+}
+
+static bool is_plain(wchar_t c)
+{
+    return (c >= L' ' && c <= L'~') ||
+           (c >= L'\u00a0' && c <= L'\U0010ffff' && c != L'\u2028' && c != L'\u2029');
+}
+
+bool span_is_plain_text(struct span span)
+{
+    wchar_t characters[LONGEST_WORD];
+    char *from = (char *)span.start, *to = (char *)characters;
+    size_t room = sizeof characters;
+    iconv_t decoder = iconv_open("WCHAR_T", "UTF-8");
+    if ((intptr_t)decoder == -1)
+        return false;
+    bool is_text = iconv(decoder, &from, &span.length, &to, &room) == 0;
+    iconv_close(decoder);
+    for (size_t i = 0; i < (sizeof characters - room) / sizeof *characters; i++)
+        is_text &= is_plain(characters[i]);
+    return is_text;
 }
 
 struct span span_trimmed(const char *string)

@@ -15,3 +15,10 @@ int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void
         pthread_setname_np(*thread, name);
     return error;
 }
+
+void thread_join(pthread_t thread)
+{
+    bool was_enabled = cancellation_hold();
+    pthread_join(thread, NULL);
+    cancellation_resume(was_enabled);
+}

@@ -11,6 +11,14 @@ static inline sluice_status heap_free(sluice_stream stream, void *memory)
     return DEVICE_DISPOSE(stream.device, "free memory", heap_free, stream.native, memory);
 }
 
+/* For the library's own memory. Nobody is told of a failure, so nobody else would try again. */
+static inline void heap_discard(sluice_stream stream, void *memory)
+{
+    const sluice_device *device = stream.device;
+    if (!status_lets_go(device->backend->heap_free(device->index, stream.native, memory)))
+        (void)device->backend->heap_free(device->index, stream.native, memory);
+}
+
 /* Each of these is for the heaps of both priorities. */
 sluice_status heaps_set_limit(struct store *store, size_t bytes);
 sluice_status heaps_trim(struct store *store, size_t bytes_to_hold);

@@ -1,5 +1,6 @@
 #include "exec/kit.h"
 
+#include "exec/heap.h"
 #include "pool/pool.h"
 
 #include <stdlib.h>
@@ -7,10 +8,9 @@
 static void destroy(struct attachment *attachment)
 {
     struct kit *kit = CONTAINER_OF(attachment, struct kit, attachment);
-    sluice_device *device = kit->stream.device;
-    handle_set_destroy(&kit->set, device);
+    handle_set_destroy(&kit->set, kit->stream.device);
     if (kit->scratch)
-        (void)device->backend->heap_free(device->index, kit->stream.native, kit->scratch);
+        heap_discard(kit->stream, kit->scratch);
     free(kit);
 }
 

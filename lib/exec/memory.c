@@ -19,7 +19,7 @@ static sluice_status obtain(const sluice_exec *exec, struct store *store, struct
     if (allocation->block)
         cache_put(allocation->block);
     else
-        (void)heap_free(exec->stream, allocation->memory);
+        heap_discard(exec->stream, allocation->memory);
     return device_lacks_host_memory(store->device, "allocate memory");
 }
 

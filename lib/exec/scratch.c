@@ -12,11 +12,10 @@ static sluice_status allocate(const sluice_exec *exec, size_t bytes, void **memo
     sluice_status status = heap_alloc(exec, bytes, memory);
     if (status != SLUICE_OK)
         return status;
-    sluice_device *device = exec->stream.device;
     struct transfer zeroing = {.to = *memory, .row_bytes = bytes, .rows = 1};
-    status = DEVICE_CALL(device, "queue a fill", stream_transfer, exec->stream.native, &zeroing);
+    status = DEVICE_CALL(exec->stream.device, "queue a fill", stream_transfer, exec->stream.native, &zeroing);
     if (status != SLUICE_OK)
-        (void)device->backend->heap_free(device->index, exec->stream.native, *memory);
+        heap_discard(exec->stream, *memory);
     return status;
 }
 
@@ -49,7 +48,6 @@ sluice_status scratch_begin(const sluice_exec *exec, size_t bytes, struct scratc
 
 void scratch_end(const sluice_exec *exec, struct scratch scratch)
 {
-    sluice_device *device = exec->stream.device;
     if (scratch.is_temporary)
-        (void)device->backend->heap_free(device->index, exec->stream.native, scratch.memory);
+        heap_discard(exec->stream, scratch.memory);
 }

@@ -13,10 +13,9 @@ static const char support[] = {
 /* So that the compiler's complaints name the user's file and line. */
 static void append_origin(struct text *text, sluice_text piece)
 {
-    text_append(text, "#line %d \"", piece.line);
-    for (const char *c = piece.file; *c; c++)
-        text_append(text, "%s%c", *c == '"' || *c == '\\' ? "\\" : "", *c);
-    text_append(text, "\"\n");
+    text_append(text, "#line %d ", piece.line);
+    text_append_quoted(text, piece.file);
+    text_append(text, "\n");
 }
 
 static size_t write_source(const sluice_kernel *kernel, char *buffer, size_t capacity)

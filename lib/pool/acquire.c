@@ -112,6 +112,15 @@ SLOW_PATH static sluice_status acquire_slow(sluice_pool *pool, sluice_priority p
     return SLUICE_OK;
 }
 
+/* On its own, so that its call to the clock costs a ring no stack frame. */
+SLOW_PATH static sluice_status acquire_lease(sluice_pool *pool, sluice_priority priority, int64_t timeout_us,
+                                             sluice_lease *lease)
+{
+    return slot_acquire_fast(&pool->lanes[priority], lease)
+               ? SLUICE_OK
+               : acquire_slow(pool, priority, timeout_us, 1, lease, "sluice_acquire");
+}
+
 sluice_status sluice_acquire(sluice_pool *pool, sluice_priority priority, int64_t timeout_us,
                              sluice_lease *lease)
 {
@@ -119,10 +128,9 @@ sluice_status sluice_acquire(sluice_pool *pool, sluice_priority priority, int64_
         struct lane *lane = &pool->lanes[priority];
         enum route route = route_of(lane);
         uint32_t index;
-        if (route == ROUTE_LEASE) {
-            if (slot_acquire_fast(lane, lease))
-                return SLUICE_OK;
-        } else if (LIKELY(ring_next_fast(lane, route, &lease->stream, &index))) {
+        if (route == ROUTE_LEASE)
+            return acquire_lease(pool, priority, timeout_us, lease);
+        if (LIKELY(ring_next_fast(lane, route, &lease->stream, &index))) {
             lease->pool = pool;
             lease->token = token_of(priority, index, TOKEN_RING);
             return SLUICE_OK;

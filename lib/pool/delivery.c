@@ -48,14 +48,13 @@ static bool any_due(const struct delivery *delivery)
 
 static void set_readable(const struct delivery *delivery, bool readable)
 {
-    int cancel_state;
     eventfd_t count;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    bool was_enabled = cancellation_hold();
     if (readable)
         eventfd_write(delivery->descriptor, 1);
     else
         eventfd_read(delivery->descriptor, &count);
-    pthread_setcancelstate(cancel_state, NULL);
+    cancellation_resume(was_enabled);
 }
 
 void delivery_post(struct lane *lane, struct notice *notice)
@@ -230,10 +229,12 @@ void delivery_destroy(sluice_pool *pool)
         delivery->must_stop = true;
         pthread_mutex_unlock(&delivery->lock);
         bell_ring(&delivery->bell);
-        pthread_join(delivery->thread, NULL);
+        thread_join(delivery->thread);
     }
+    bool was_enabled = cancellation_hold();
     if (delivery->descriptor >= 0)
         close(delivery->descriptor);
+    cancellation_resume(was_enabled);
     bell_destroy(&delivery->bell);
     pthread_mutex_destroy(&delivery->lock);
 }

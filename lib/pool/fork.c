@@ -13,9 +13,12 @@ static sluice_status take_from_ring(struct lane *lane, sluice_stream parent, int
 
     uint32_t size = ring_size(lane);
     uint32_t first = ring_advance(lane, (uint32_t)count < size ? (uint32_t)count : size);
-    for (uint32_t i = 0; i < size && *taken < count; i++)
-        if (lane->natives[(first + i) % size] != parent.native)
-            leases[(*taken)++] = lane_lease(lane, (first + i) % size, TOKEN_RING);
+    uint32_t passed = 0;
+    for (; passed < size && *taken < count; passed++)
+        if (lane->natives[(first + passed) % size] != parent.native)
+            leases[(*taken)++] = lane_lease(lane, (first + passed) % size, TOKEN_RING);
+    if (passed > (uint32_t)count)
+        (void)ring_advance(lane, 1);
     return SLUICE_OK;
 }
 

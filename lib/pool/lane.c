@@ -101,5 +101,6 @@ void lane_free(struct lane *lane)
     free(lane->natives);
     free(lane->attachments);
     free(lane->slots);
+    docket_free(&lane->requests.docket);
     pthread_mutex_destroy(&lane->lock);
 }

@@ -81,6 +81,7 @@ static sluice_status acquire(struct lane *lane, int64_t timeout_us, struct waite
     struct waiter *waiter = &thread.waiter;
     waiter->outcome = SLUICE_NOT_READY;
     waiter->wake = wake_thread;
+    waiter->thread_id = process_thread_id();
     waiter->may_wait = timeout_us > 0;
     bool is_timed = waiter->may_wait && timeout_us != SLUICE_FOREVER;
     int64_t deadline = is_timed ? clock_deadline(timeout_us) : CLOCK_NEVER;

@@ -91,7 +91,7 @@ static const struct option table[] = {
     {FIELD(verify), FLAG, .scope = FOR_LEASE, .help.default_value = "false",
      .help.meaning = "Lease: check each sluice_release_idle against the driver. For debugging."},
     {FIELD(name), .type = OPTION_NAME,
-     .help.values = "1 to 31 bytes, with no control characters", .help.default_value = "sluice",
+     .help.values = "1 to 31 bytes of UTF-8, with no control characters", .help.default_value = "sluice",
      .help.meaning = "A label for logs, metrics and profilers."},
     {FIELD(time_holds), FLAG, .scope = FOR_LEASE, .help.default_value = "false",
      .help.meaning = "Lease: keep a histogram of how long leases are held."},
@@ -150,10 +150,8 @@ static struct span name_of(const sluice_pool_options *options)
 
 static bool is_valid_name(struct span name)
 {
-    for (size_t i = 0; i < name.length; i++)
-        if ((unsigned char)name.start[i] < ' ' || name.start[i] == '\x7f')
-            return false;
-    return name.length > 0 && name.length < sizeof((sluice_pool_options *)NULL)->name;
+    return name.length > 0 && name.length < sizeof((sluice_pool_options *)NULL)->name &&
+           span_is_plain_text(name);
 }
 
 sluice_status option_set(const struct option *option, sluice_pool_options *options, struct span value)
@@ -175,7 +173,7 @@ sluice_status option_set(const struct option *option, sluice_pool_options *optio
         store(option, options, number);
         return SLUICE_OK;
     }
-    return FAIL(SLUICE_ERR_INVALID, "%s=%.*s is %s: give %s", option->help.key, SPAN_ARGS(value),
+    return FAIL(SLUICE_ERR_INVALID, "%s=%s is %s: give %s", option->help.key, SPAN_SHOWN(value),
                 is_number ? "out of range" : "not valid", option->help.values);
 }
 

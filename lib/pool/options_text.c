@@ -127,10 +127,10 @@ static sluice_status parse_pair(struct edit *edit, const char **at)
     if (**at != '=')
         return exact ? FAIL(SLUICE_ERR_INVALID, "%s has no = after it: write %s=value, where the value is %s",
                             option->help.key, option->help.key, option->help.values)
-                     : FAIL(SLUICE_ERR_INVALID, "\"%.*s\" is not a key=value pair; the nearest key is %s",
-                            SPAN_ARGS(key), option->help.key);
+                     : FAIL(SLUICE_ERR_INVALID, "\"%s\" is not a key=value pair; the nearest key is %s",
+                            SPAN_SHOWN(key), option->help.key);
     if (!exact)
-        return FAIL(SLUICE_ERR_INVALID, "\"%.*s\" is not an option: did you mean %s?", SPAN_ARGS(key),
+        return FAIL(SLUICE_ERR_INVALID, "\"%s\" is not an option: did you mean %s?", SPAN_SHOWN(key),
                     option->help.key);
     *at += 1 + strspn(*at + 1, BLANKS);
     return parse_value(edit, option, at);
@@ -203,8 +203,8 @@ static void warn_of_unknown(struct span variable, const char *prefix, const stru
     for (char *c = key; *c != '\0'; c++)
         if (*c >= 'a' && *c <= 'z')
             *c = (char)(*c - 'a' + 'A');
-    log_write(SLUICE_LOG_WARN, "%.*s is not an option, and is ignored: did you mean %s%s?",
-              SPAN_ARGS(variable), prefix, key);
+    log_write(SLUICE_LOG_WARN, "%s is not an option, and is ignored: did you mean %s%s?",
+              SPAN_SHOWN(variable), prefix, key);
 }
 
 static sluice_status read_variable(struct edit *edit, const char *entry, const char *prefix)
@@ -226,7 +226,7 @@ static sluice_status read_variable(struct edit *edit, const char *entry, const c
     }
     sluice_status status = edit_set(edit, option, value);
     return status == SLUICE_OK ? status
-                               : FAIL(status, "%s (from %.*s)", sluice_last_error(), SPAN_ARGS(variable));
+                               : FAIL(status, "%s (from %s)", sluice_last_error(), SPAN_SHOWN(variable));
 }
 
 sluice_status sluice_pool_options_from_env(sluice_pool_options *options, const char *prefix)

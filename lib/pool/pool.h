@@ -7,6 +7,7 @@
 #define SLUICE_POOL_POOL_H
 
 #include "base/clock.h"
+#include "pool/docket.h"
 #include "pool/seat.h"
 #include "stream.h"
 
@@ -44,8 +45,7 @@ struct completions {
 
 /* Asynchronous acquires; see request.c. */
 struct requests {
-    struct list by_deadline;
-    void *by_ticket;
+    struct docket docket;
     uint64_t issued;
     atomic_int undelivered;
 };

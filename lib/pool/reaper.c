@@ -138,5 +138,5 @@ void reaper_stop(sluice_pool *pool)
         return;
     atomic_store(&pool->reaper.must_stop, true);
     bell_ring(&pool->reaper.bell);
-    pthread_join(pool->reaper.thread, NULL);
+    thread_join(pool->reaper.thread);
 }

@@ -7,30 +7,21 @@
 
 #include <sluice/async.h>
 
-#include <search.h>
 #include <stdlib.h>
 
 struct request {
-    /* Its lowest bit is the priority. It comes first, so that a ticket serves as a key of the tree. */
-    sluice_ticket ticket;
+    struct docket_entry entry; /* A ticket is its number, with the priority as one more bit below. */
     struct waiter waiter;
     struct notice notice;
-    struct link deadline_link;
-    int64_t timeout_us, deadline;
+    int64_t timeout_us;
     sluice_lease lease;
     sluice_granted_fn *granted;
     void *arg;
 };
 
-static int by_ticket(const void *left, const void *right)
+static struct request *request_at(struct docket_entry *entry)
 {
-    sluice_ticket a = *(const sluice_ticket *)left, b = *(const sluice_ticket *)right;
-    return (a > b) - (a < b);
-}
-
-static struct request *request_at(struct link *deadline_link)
-{
-    return CONTAINER_OF(deadline_link, struct request, deadline_link);
+    return CONTAINER_OF(entry, struct request, entry);
 }
 
 static void deliver(struct lane *lane, struct notice *notice)
@@ -39,10 +30,11 @@ static void deliver(struct lane *lane, struct notice *notice)
     sluice_status outcome = request->waiter.outcome;
     if (outcome == SLUICE_ERR_CANCELLED)
         error_format("the acquire on pool \"%s\" was cancelled", lane->pool->options.name);
+    else if (outcome == SLUICE_ERR_TIMEOUT || outcome == atomic_load(&lane->halt))
+        lease_explain(lane, &request->waiter, request->timeout_us);
     else if (outcome != SLUICE_OK)
-        error_format("pool \"%s\" could not create another stream (%s)", lane->pool->options.name,
-                     sluice_status_name(outcome));
-    lease_explain(lane, &request->waiter, request->timeout_us);
+        error_format("pool \"%s\" could not give a stream: %s", lane->pool->options.name,
+                     outcome == SLUICE_ERR_NO_MEMORY ? "out of memory" : sluice_status_name(outcome));
 
     atomic_fetch_sub(&lane->requests.undelivered, 1);
     request->granted(outcome, request->lease, request->arg);
@@ -51,36 +43,31 @@ static void deliver(struct lane *lane, struct notice *notice)
 
 /* ---- Waiting. Under the lock. ---- */
 
+/* False if memory has run out. */
+static bool file(struct lane *lane, struct request *request)
+{
+    bool is_filed = docket_file(&lane->requests.docket, &request->entry);
+    if (docket_first_due(&lane->requests.docket) == &request->entry)
+        bell_ring(&lane->pool->reaper.bell);
+    return is_filed;
+}
+
 /* Until it is detached its caller is still at work on it, and will see the outcome. */
 static void wake(struct lane *lane, struct waiter *waiter)
 {
     if (!waiter->is_detached || waiter_is_pending(waiter))
         return;
     struct request *request = CONTAINER_OF(waiter, struct request, waiter);
-    tdelete(request, &lane->requests.by_ticket, by_ticket);
-    if (request->deadline != CLOCK_NEVER)
-        list_remove(&lane->requests.by_deadline, &request->deadline_link);
+    docket_unfile(&lane->requests.docket, &request->entry);
     delivery_post(lane, &request->notice);
-}
-
-/* From the back, where it belongs at once if all have the same timeout. */
-static void add_deadline(struct lane *lane, struct request *request)
-{
-    struct link *earlier = lane->requests.by_deadline.last;
-    while (earlier && request_at(earlier)->deadline > request->deadline)
-        earlier = earlier->previous;
-    list_insert_after(&lane->requests.by_deadline, earlier, &request->deadline_link);
-    if (!earlier)
-        bell_ring(&lane->pool->reaper.bell);
 }
 
 int64_t requests_expire(struct lane *lane)
 {
-    while (lane->requests.by_deadline.first) {
-        struct request *request = request_at(lane->requests.by_deadline.first);
-        if (request->deadline > clock_now())
-            return request->deadline;
-        waiter_fail(lane, &request->waiter, SLUICE_ERR_TIMEOUT);
+    for (struct docket_entry *entry; (entry = docket_first_due(&lane->requests.docket));) {
+        if (entry->deadline > clock_now())
+            return entry->deadline;
+        waiter_fail(lane, &request_at(entry)->waiter, SLUICE_ERR_TIMEOUT);
     }
     return CLOCK_NEVER;
 }
@@ -95,14 +82,12 @@ static bool search_or_detach(struct lane *lane, struct request *request)
         waiter_fail(lane, waiter, SLUICE_ERR_TIMEOUT);
     if (waiter_is_pending(waiter))
         waiters_join(lane, waiter);
-    if (waiter_is_pending(waiter) && !tsearch(request, &lane->requests.by_ticket, by_ticket))
+    if (waiter_is_pending(waiter) && !file(lane, request))
         waiter_fail(lane, waiter, SLUICE_ERR_NO_MEMORY);
     if (!waiter_is_pending(waiter))
         return false;
 
     waiter->is_detached = true;
-    if (request->deadline != CLOCK_NEVER)
-        add_deadline(lane, request);
     waiter_settle_in(lane, waiter);
     return true;
 }
@@ -116,9 +101,9 @@ static void submit(struct lane *lane, struct request *request, sluice_ticket *ti
     }
     lane_lock(lane);
     lane->visitors++;
-    request->ticket = ++lane->requests.issued << 1 | lane->priority;
+    request->entry.number = ++lane->requests.issued;
     if (ticket)
-        *ticket = request->ticket;
+        *ticket = request->entry.number << 1 | lane->priority;
     if (is_ring || !search_or_detach(lane, request))
         delivery_post(lane, &request->notice);
     lane->visitors--;
@@ -151,13 +136,14 @@ sluice_status sluice_acquire_async(sluice_pool *pool, sluice_priority priority, 
     }
     *request = (struct request){
         .waiter = {.wanted = 1,
+                   .thread_id = process_thread_id(),
                    .leases = &request->lease,
                    .outcome = SLUICE_NOT_READY,
                    .may_not_grow = true,
                    .wake = wake},
         .notice.deliver = deliver,
         .timeout_us = timeout_us,
-        .deadline = clock_deadline(timeout_us),
+        .entry.deadline = clock_deadline(timeout_us),
         .granted = granted,
         .arg = arg,
     };
@@ -172,9 +158,9 @@ sluice_status sluice_acquire_cancel(sluice_pool *pool, sluice_ticket ticket)
         return status;
     struct lane *lane = &pool->lanes[ticket & 1];
     lane_lock(lane);
-    struct request **found = tfind(&ticket, &lane->requests.by_ticket, by_ticket);
+    struct docket_entry *found = docket_find(&lane->requests.docket, ticket >> 1);
     if (found)
-        waiter_fail(lane, &(*found)->waiter, SLUICE_ERR_CANCELLED);
+        waiter_fail(lane, &request_at(found)->waiter, SLUICE_ERR_CANCELLED);
     else
         status = FAIL(SLUICE_ERR_INVALID,
                       "no acquire on pool \"%s\" waits under that ticket: its outcome was already decided",

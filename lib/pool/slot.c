@@ -62,7 +62,7 @@ struct slot *slots_take_ready(struct lane *lane)
     return NULL;
 }
 
-sluice_lease slot_grant(struct slot *slot)
+sluice_lease slot_grant(struct slot *slot, int holder)
 {
     sluice_pool_stats *counts = &slot->lane->counts;
     if (slot->lane->pool->options.time_holds) {
@@ -70,7 +70,9 @@ sluice_lease slot_grant(struct slot *slot)
         raise_mark(&counts->most_leased, ++counts->leased);
     }
     slot_move(slot, NULL);
-    return lane_lease(slot->lane, slot_index(slot), set_state(slot, SLOT_LEASED, GENERATION_STEP));
+    uint64_t generation = set_state(slot, SLOT_LEASED, GENERATION_STEP);
+    slot_sign(slot, generation, holder, clock_roughly());
+    return lane_lease(slot->lane, slot_index(slot), generation);
 }
 
 bool slot_take_back(struct slot *slot, const sluice_lease *lease)

@@ -36,6 +36,11 @@ struct failure_run {
 struct slot {
     alignas(CACHE_LINE_PAIR) _Atomic uint64_t word;
 
+    /* Who took it last, and when. Only that holder writes these, and `signed_generation` last. */
+    _Atomic int holder;
+    _Atomic int64_t leased_at;
+    _Atomic uint64_t signed_generation;
+
     /* The rest is under the lock. */
     struct link link;
     struct list *list; /* The one that it is on, if any. */
@@ -77,9 +82,19 @@ static inline struct slot *slot_of_lease(const sluice_lease *lease)
 
 /* ---- The fast paths ---- */
 
+/* Release: pairs with the acquire in describe_slot(), which must not give a new lease an old one's age. */
+static FAST_PATH void slot_sign(struct slot *slot, uint64_t generation, int holder, int64_t now)
+{
+    atomic_store_explicit(&slot->holder, holder, memory_order_relaxed);
+    atomic_store_explicit(&slot->leased_at, now, memory_order_relaxed);
+    atomic_store_explicit(&slot->signed_generation, generation, memory_order_release);
+}
+
 /* Tries the slot that this thread leased last. That is only a hint: anyone else may take the slot. */
 static FAST_PATH bool slot_acquire_fast(struct lane *lane, sluice_lease *lease)
 {
+    if (UNLIKELY(!process_known_thread_id))
+        return false;
     uint32_t index = atomic_load_explicit(&lane_own_cursor(lane)->position, memory_order_relaxed);
     struct slot *slot = &lane->slots[index];
     uint64_t generation = atomic_load_explicit(&slot->word, memory_order_relaxed) & GENERATION_MASK;
@@ -92,6 +107,7 @@ static FAST_PATH bool slot_acquire_fast(struct lane *lane, sluice_lease *lease)
                                                           memory_order_acquire, memory_order_relaxed)))
         return false;
     *lease = lane_lease(lane, index, generation);
+    slot_sign(slot, generation, process_known_thread_id, clock_roughly());
     return true;
 }
 
@@ -122,7 +138,7 @@ void slot_move(struct slot *slot, struct list *list);
 /* A ready slot, on no list and closed to the fast paths; NULL if there is none. */
 struct slot *slots_take_ready(struct lane *lane);
 
-sluice_lease slot_grant(struct slot *slot);
+sluice_lease slot_grant(struct slot *slot, int holder);
 
 /* Ends the lease, leaving the slot draining and on no list. False if the lease is stale. */
 bool slot_take_back(struct slot *slot, const sluice_lease *lease);

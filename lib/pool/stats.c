@@ -68,3 +68,53 @@ sluice_status sluice_pool_get_stats(sluice_pool *pool, sluice_priority priority,
     sized_export(stats, struct_size, &ours, sizeof ours);
     return SLUICE_OK;
 }
+
+static uint64_t age_at(int64_t now, int64_t since)
+{
+    return since > 0 && now > since ? (uint64_t)(now - since) : 0;
+}
+
+/* Under the lock. A lease that its holder has yet to sign is new. */
+static sluice_stream_info describe_slot(const struct slot *slot)
+{
+    uint64_t word = atomic_load_explicit(&slot->word, memory_order_relaxed);
+    sluice_stream_info info = {.leases = word / GENERATION_STEP};
+    /* Acquire: pairs with the release in slot_sign(). */
+    bool is_signed =
+        atomic_load_explicit(&slot->signed_generation, memory_order_acquire) == (word & GENERATION_MASK);
+    if (is_signed)
+        info.holder = atomic_load_explicit(&slot->holder, memory_order_relaxed);
+    if (slot_state_of(word) == SLOT_LEASED) {
+        int64_t since = is_signed ? atomic_load_explicit(&slot->leased_at, memory_order_relaxed) : 0;
+        info.state = SLUICE_STREAM_LEASED;
+        info.age_us = age_at(clock_roughly(), since);
+    } else if (slot_state_of(word) == SLOT_DRAINING) {
+        info.state = SLUICE_STREAM_DRAINING;
+        info.age_us = age_at(clock_now(), slot->since);
+    }
+    return info;
+}
+
+sluice_status sluice_pool_get_stream_info(sluice_pool *pool, sluice_priority priority, int index,
+                                          sluice_stream_info *info, size_t struct_size)
+{
+    sluice_status status = pool_check(__func__, pool, priority);
+    if (status == SLUICE_OK)
+        status =
+            sized_check("sluice_stream_info", info, struct_size, SIZE_THROUGH(sluice_stream_info, leases));
+    if (status != SLUICE_OK)
+        return status;
+    struct lane *lane = &pool->lanes[priority];
+    if (index < 0 || (uint32_t)index >= lane_size(lane))
+        return FAIL(SLUICE_ERR_INVALID, "pool \"%s\" has no %s stream %d: it has %u, numbered from 0",
+                    pool->options.name, lane_title(lane), index, lane_size(lane));
+
+    sluice_stream_info ours = {.state = SLUICE_STREAM_SHARED};
+    if (pool->options.kind == SLUICE_POOL_LEASE) {
+        lane_lock(lane);
+        ours = describe_slot(&lane->slots[index]);
+        lane_unlock(lane);
+    }
+    sized_export(info, struct_size, &ours, sizeof ours);
+    return SLUICE_OK;
+}

@@ -23,7 +23,7 @@ static void decide(struct lane *lane, struct waiter *waiter, sluice_status outco
     waiter->outcome = outcome;
 
     for (uint32_t i = 0; outcome == SLUICE_OK && i < waiter->wanted; i++)
-        waiter->leases[i] = slot_grant(slot_at(waiter->set_aside.first));
+        waiter->leases[i] = slot_grant(slot_at(waiter->set_aside.first), waiter->thread_id);
     return_set_aside(waiter);
     waiter->wake(lane, waiter);
 }

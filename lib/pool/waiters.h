@@ -9,6 +9,7 @@ struct waiter {
     struct link link;
     struct list set_aside;
     uint32_t wanted;
+    int thread_id; /* Of the one that asked. */
     sluice_lease *leases;
     /* SLUICE_NOT_READY until it is decided, which happens once. */
     sluice_status outcome;

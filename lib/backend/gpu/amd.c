@@ -33,6 +33,12 @@ void platform_restore(const struct binding *binding)
     (void)hipSetDevice(binding->device);
 }
 
+/* AMD's runtime gives no sign of a reset. */
+void platform_forget_context(int device)
+{
+    (void)device;
+}
+
 void platform_current_device(struct visit *visit, int *device)
 {
     VISIT_CALL(visit, GetDevice, device);
@@ -47,6 +53,8 @@ void platform_stream_device(struct visit *visit, gpu_stream stream, int *device)
 {
     if (visit_ok(visit))
         *device = hipGetStreamDeviceId(stream);
+    if (visit_ok(visit) && *device < 0)
+        VISIT_FAIL(visit, SLUICE_ERR_INVALID, "it is not a live stream");
 }
 
 static void run_host_call(hipStream_t stream, hipError_t error, void *boxed)
@@ -83,7 +91,8 @@ const struct library_names *platform_compiler(void)
         .title = "hipRTC",
         .prefix = "hiprtc",
         .suffix = "",
-        .files = {"libhiprtc.so", "libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so.5", "libamdhip64.so.5"}};
+        .files = {"libhiprtc.so", "libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so.5", "libamdhip64.so.5"},
+        .out_of_memory = 1};
     return &hiprtc;
 }
 

@@ -35,7 +35,7 @@ static sluice_status device_current(int *device)
 static sluice_status device_probe(int device)
 {
     size_t free_bytes, total_bytes;
-    struct visit visit = visit_device(device);
+    struct visit visit = visit_bare_device(device);
     VISIT_CALL(&visit, MemGetInfo, &free_bytes, &total_bytes);
     return visit_end(&visit);
 }
@@ -86,7 +86,7 @@ static void read_attributes(struct visit *visit, int device, sluice_device_prope
 static sluice_status device_properties(int device, sluice_device_properties *out)
 {
     size_t free_bytes, total_bytes = 0;
-    struct visit visit = visit_device(device);
+    struct visit visit = visit_bare_device(device);
     platform_device_name(&visit, device, out->name, sizeof out->name);
     VISIT_CALL(&visit, DeviceGetPCIBusId, out->pci_address, sizeof out->pci_address, device);
     VISIT_CALL(&visit, MemGetInfo, &free_bytes, &total_bytes);
@@ -113,7 +113,22 @@ static sluice_status device_reset(int device)
     struct visit visit = visit_runtime();
     platform_bind(&visit, device);
     VISIT_TRY(&visit, GPU_PREFIX "DeviceReset", GPU(DeviceReset)());
+    if (visit_ok(&visit))
+        platform_forget_context(device);
     return visit_end(&visit);
+}
+
+static bool device_was_reset(int device)
+{
+    struct visit visit = visit_runtime();
+    platform_bind(&visit, device);
+    return visit_end(&visit) == SLUICE_OK && visit.binding.follows_reset;
+}
+
+static sluice_status device_accept_reset(int device)
+{
+    platform_forget_context(device);
+    return SLUICE_OK;
 }
 
 /* ---- Streams ---- */
@@ -133,7 +148,7 @@ static sluice_status stream_create(int device, struct stream_traits traits, void
 
 static sluice_status stream_destroy(int device, void *stream)
 {
-    struct visit visit = visit_device(device);
+    struct visit visit = visit_to_dispose(device);
     VISIT_CALL(&visit, StreamDestroy, stream);
     return visit_end(&visit);
 }
@@ -243,7 +258,7 @@ static sluice_status event_create(int device, unsigned flags, void **event)
 
 static sluice_status event_destroy(int device, void *event)
 {
-    struct visit visit = visit_device(device);
+    struct visit visit = visit_to_dispose(device);
     VISIT_CALL(&visit, EventDestroy, event);
     return visit_end(&visit);
 }
@@ -294,7 +309,7 @@ static sluice_status memory_alloc(int device, sluice_memory_kind kind, size_t by
 
 static sluice_status memory_free(int device, sluice_memory_kind kind, void *memory)
 {
-    struct visit visit = visit_device(device);
+    struct visit visit = visit_to_dispose(device);
     if (kind == SLUICE_MEMORY_PINNED)
         VISIT_TRY(&visit, "freeing pinned memory", GPU_FREE_PINNED(memory));
     else
@@ -311,6 +326,8 @@ static struct backend table = {
     .device_properties = device_properties,
     .device_make_current = device_make_current,
     .device_reset = device_reset,
+    .device_was_reset = device_was_reset,
+    .device_accept_reset = device_accept_reset,
     .stream_create = stream_create,
     .stream_destroy = stream_destroy,
     .stream_validate = stream_validate,

@@ -22,7 +22,7 @@ static struct handle_library *chosen(sluice_library which)
 
 static sluice_status handle_destroy(int device, sluice_library which, void *handle)
 {
-    struct visit visit = visit_device(device);
+    struct visit visit = visit_to_dispose(device);
     LIBRARY_CALL(&visit, &chosen(which)->library, "Destroy", (void *), handle);
     return visit_end(&visit);
 }

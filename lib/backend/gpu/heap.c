@@ -21,7 +21,7 @@ static sluice_status heap_create(int device, void **heap)
 
 static sluice_status heap_destroy(int device, void *heap)
 {
-    struct visit visit = visit_device(device);
+    struct visit visit = visit_to_dispose(device);
     VISIT_CALL(&visit, MemPoolDestroy, heap);
     return visit_end(&visit);
 }
@@ -30,6 +30,9 @@ static sluice_status heap_alloc(int device, void *heap, void *stream, size_t byt
 {
     struct visit visit = visit_device(device);
     VISIT_CALL(&visit, MallocFromPoolAsync, memory, bytes, heap, stream);
+    /* Older releases of ROCm call that a success. */
+    if (visit_ok(&visit) && !*memory)
+        VISIT_FAIL(&visit, SLUICE_ERR_NO_MEMORY, "out of memory");
     return visit_end(&visit);
 }
 

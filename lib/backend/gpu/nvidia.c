@@ -10,8 +10,11 @@ enum {
     ERROR_STUB_LIBRARY = 34
 };
 
-/* Saves a switch when the thread is there already. Relaxed: the handles are only compared. */
-static _Atomic(CUcontext) primary_contexts[REMEMBERED_DEVICES];
+/* Relaxed throughout: these are only compared. */
+static struct primary {
+    _Atomic(CUcontext) context; /* Saves a switch when the thread is there already. */
+    _Atomic uint64_t life; /* In which our handles were made, or 0. A reset keeps the context's address. */
+} primaries[REMEMBERED_DEVICES];
 
 bool platform_means_absent(gpu_error error)
 {
@@ -20,21 +23,50 @@ bool platform_means_absent(gpu_error error)
            !nvidia_driver()->cuCtxGetCurrent;
 }
 
+/* 0 if the context has been reset, and not started since. */
+static uint64_t life_of(CUcontext context)
+{
+    unsigned long long id = 0;
+    return nvidia_driver()->cuCtxGetId && nvidia_driver()->cuCtxGetId(context, &id) == CUDA_SUCCESS ? id + 1
+                                                                                                    : 0;
+}
+
+static bool is_as_remembered(struct primary *primary, CUcontext current)
+{
+    uint64_t life = atomic_load_explicit(&primary->life, memory_order_relaxed);
+    return life && current == atomic_load_explicit(&primary->context, memory_order_relaxed) &&
+           life == life_of(current);
+}
+
+/* Returns whether the context is in another life than before. */
+static bool remember(struct primary *primary, CUcontext current)
+{
+    uint64_t life = life_of(current), known = atomic_load_explicit(&primary->life, memory_order_relaxed);
+    if (known == 0) {
+        atomic_store_explicit(&primary->context, current, memory_order_relaxed);
+        atomic_store_explicit(&primary->life, life, memory_order_relaxed);
+    }
+    return known && life && life != known;
+}
+
 void platform_bind(struct visit *visit, int device)
 {
+    struct primary *primary = device < REMEMBERED_DEVICES ? &primaries[device] : NULL;
     CUcontext current = NULL;
     DRIVER_CALL(visit, cuCtxGetCurrent, &current);
-    bool remembered = device < REMEMBERED_DEVICES;
-    if (remembered && current &&
-        current == atomic_load_explicit(&primary_contexts[device], memory_order_relaxed))
+    if (primary && current && is_as_remembered(primary, current))
         return;
 
     visit->binding = (struct binding){.context = current, .must_restore = visit_ok(visit)};
     VISIT_CALL(visit, SetDevice, device);
     DRIVER_CALL(visit, cuCtxGetCurrent, &current);
-    if (remembered && visit_ok(visit) &&
-        current != atomic_load_explicit(&primary_contexts[device], memory_order_relaxed))
-        atomic_store_explicit(&primary_contexts[device], current, memory_order_relaxed);
+    visit->binding.follows_reset = primary && visit_ok(visit) && remember(primary, current);
+}
+
+void platform_forget_context(int device)
+{
+    if (device < REMEMBERED_DEVICES)
+        atomic_store_explicit(&primaries[device].life, 0, memory_order_relaxed);
 }
 
 void platform_restore(const struct binding *binding)
@@ -57,15 +89,38 @@ void platform_device_name(struct visit *visit, int device, char *name, int capac
     DRIVER_CALL(visit, cuDeviceGetName, name, capacity, device);
 }
 
+/* A partition's context may be current on only one thread at a time, so it is not made current to ask. */
+static bool is_of_partition(struct visit *visit, gpu_stream stream, int *device)
+{
+#if HAS_GREEN_CONTEXTS
+    CUgreenCtx partition = NULL;
+    if (nvidia_driver()->cuStreamGetGreenCtx)
+        DRIVER_CALL(visit, cuStreamGetGreenCtx, stream, &partition);
+    CUresult (*get_device)(CUstream, CUdevice *) = nvidia_driver()->cuStreamGetDevice;
+    if (partition && get_device)
+        driver_note(visit, "cuStreamGetDevice", get_device(stream, device));
+    return partition != NULL;
+#else
+    (void)visit, (void)stream, (void)device;
+    return false;
+#endif
+}
+
 void platform_stream_device(struct visit *visit, gpu_stream stream, int *device)
 {
+    const int visited_device = *device;
     CUcontext visited = NULL, owner = NULL;
     DRIVER_CALL(visit, cuCtxGetCurrent, &visited);
+    if (is_of_partition(visit, stream, device))
+        return;
     DRIVER_CALL(visit, cuStreamGetCtx, stream, &owner);
+    if (!visit_ok(visit) || owner == visited)
+        return;
     DRIVER_CALL(visit, cuCtxSetCurrent, owner);
     DRIVER_CALL(visit, cuCtxGetDevice, device);
-    if (visited)
-        nvidia_driver()->cuCtxSetCurrent(visited);
+    nvidia_driver()->cuCtxSetCurrent(visited);
+    if (visit_ok(visit) && *device == visited_device)
+        VISIT_FAIL(visit, SLUICE_ERR_INVALID, "it is of a context from cuCtxCreate; use the primary one");
 }
 
 void platform_stream_call(struct visit *visit, gpu_stream stream, void (*fn)(void *), void *arg)
@@ -90,8 +145,11 @@ void platform_stream_call(struct visit *visit, gpu_stream stream, void (*fn)(voi
 
 const struct library_names *platform_compiler(void)
 {
-    static const struct library_names nvrtc = {
-        .title = "NVRTC", .prefix = "nvrtc", .suffix = "", .files = RELEASES_OF("libnvrtc")};
+    static const struct library_names nvrtc = {.title = "NVRTC",
+                                               .prefix = "nvrtc",
+                                               .suffix = "",
+                                               .files = RELEASES_OF("libnvrtc"),
+                                               .out_of_memory = 1};
     return &nvrtc;
 }
 

@@ -13,14 +13,14 @@
 #if HAS_GREEN_CONTEXTS
 #define GREEN_CONTEXT_FUNCTIONS(X)                                                                    \
     X(cuDeviceGetDevResource) X(cuDevSmResourceSplitByCount) X(cuDevResourceGenerateDesc)             \
-    X(cuGreenCtxCreate) X(cuGreenCtxDestroy) X(cuGreenCtxStreamCreate)
+    X(cuGreenCtxCreate) X(cuGreenCtxDestroy) X(cuGreenCtxStreamCreate) X(cuStreamGetGreenCtx)
 #else
 #define GREEN_CONTEXT_FUNCTIONS(X)
 #endif
 
 #define DRIVER_FUNCTIONS(X)                                                                           \
     X(cuGetErrorName) X(cuDeviceGetName) X(cuStreamGetCtx)                                            \
-    X(cuCtxGetCurrent) X(cuCtxSetCurrent) X(cuCtxGetDevice)                                           \
+    X(cuCtxGetCurrent) X(cuCtxSetCurrent) X(cuCtxGetDevice) X(cuCtxGetId)                             \
     X(cuModuleLoadData) X(cuModuleGetFunction) X(cuModuleUnload) X(cuLaunchKernel)                    \
     GREEN_CONTEXT_FUNCTIONS(X)
 /* clang-format on */
@@ -29,6 +29,7 @@ struct nvidia_driver {
 #define DECLARE(name) __typeof__(name) *(name);
     DRIVER_FUNCTIONS(DECLARE)
 #undef DECLARE
+    CUresult (*cuStreamGetDevice)(CUstream, CUdevice *); /* Headers before 12.8 lack it. */
 };
 
 /* Each member is NULL if the driver is missing, or too old to have it. */

@@ -95,7 +95,7 @@ static sluice_status blocker_launch(int device, void *blocker, void *stream, con
 
 static sluice_status blocker_unload(int device, void *blocker)
 {
-    struct visit visit = visit_device(device);
+    struct visit visit = visit_to_dispose(device);
     DRIVER_CALL(&visit, cuModuleUnload, blocker);
     return visit_end(&visit);
 }
@@ -119,7 +119,9 @@ static sluice_status partition_split(int device, int wanted, struct partition *s
     unsigned groups = 1;
     struct visit visit = visit_device(device);
     DRIVER_CALL(&visit, cuDeviceGetDevResource, device, &whole, CU_DEV_RESOURCE_TYPE_SM);
-    DRIVER_CALL(&visit, cuDevSmResourceSplitByCount, &kept, &groups, &whole, &remaining, 0, (unsigned)wanted);
+    if ((unsigned)wanted < whole.sm.smCount)
+        DRIVER_CALL(&visit, cuDevSmResourceSplitByCount, &kept, &groups, &whole, &remaining, 0,
+                    (unsigned)wanted);
     if (visit_ok(&visit) && (groups == 0 || remaining.sm.smCount == 0))
         VISIT_FAIL(&visit, SLUICE_ERR_UNSUPPORTED, "its %u multiprocessors cannot be divided so",
                    whole.sm.smCount);
@@ -135,7 +137,7 @@ static sluice_status partition_split(int device, int wanted, struct partition *s
 
 static sluice_status partition_destroy(int device, void *partition)
 {
-    struct visit visit = visit_device(device);
+    struct visit visit = visit_to_dispose(device);
     DRIVER_CALL(&visit, cuGreenCtxDestroy, partition);
     return visit_end(&visit);
 }

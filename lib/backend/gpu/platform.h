@@ -14,15 +14,19 @@ bool platform_means_absent(gpu_error error);
 void platform_bind(struct visit *visit, int device);
 void platform_restore(const struct binding *binding);
 
+/* So that the next binding does not follow a reset. */
+void platform_forget_context(int device);
+
 /* Creates no context. */
 void platform_current_device(struct visit *visit, int *device);
 
 void platform_device_name(struct visit *visit, int device, char *name, int capacity);
 
-/* Inside visit_device(). */
+/* Inside visit_device(), with that device in `device`. Fails for a stream that our events could not be
+ * recorded on. */
 void platform_stream_device(struct visit *visit, gpu_stream stream, int *device);
 
-/* A runtime that calls host functions after a fault does not call this one. */
+/* Where the runtime tells a host function of a fault, this one is not called. */
 void platform_stream_call(struct visit *visit, gpu_stream stream, void (*fn)(void *), void *arg);
 
 /* Inside visit_device(). A partition's streams are made by other calls than the runtime's own. */

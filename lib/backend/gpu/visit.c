@@ -1,6 +1,7 @@
 #include "backend/gpu/visit.h"
 
 #include "backend/gpu/platform.h"
+#include "base/thread.h"
 
 _Atomic(const struct backend_services *) gpu_services;
 
@@ -44,20 +45,47 @@ struct visit visit_runtime(void)
     return (struct visit){.last_error_was_clear = GPU(PeekAtLastError)() == GPU(Success)};
 }
 
-struct visit visit_to_launch(int device)
+static struct visit bind(int device)
 {
     struct visit visit = visit_runtime();
     platform_bind(&visit, device);
     return visit;
 }
 
-struct visit visit_device(int device)
+struct visit visit_to_launch(int device)
 {
-    /* The device comes first: on a fresh thread the exchange would create a context on device 0. */
-    struct visit visit = visit_to_launch(device);
+    struct visit visit = bind(device);
+    if (UNLIKELY(visit.binding.follows_reset))
+        VISIT_FAIL(&visit, SLUICE_ERR_DEVICE_LOST,
+                   "the program reset the device while Sluice had streams or memory there");
+    return visit;
+}
+
+/* The device comes first: on a fresh thread the exchange would create a context on device 0. */
+static struct visit settle_in(struct visit visit)
+{
+    visit.must_restore_cancellation = cancellation_hold();
     visit.capture_mode = GPU(StreamCaptureModeRelaxed);
     VISIT_CALL(&visit, ThreadExchangeStreamCaptureMode, &visit.capture_mode);
     visit.must_restore_capture_mode = visit_ok(&visit) && visit.capture_mode != GPU(StreamCaptureModeRelaxed);
+    return visit;
+}
+
+struct visit visit_device(int device)
+{
+    return settle_in(visit_to_launch(device));
+}
+
+struct visit visit_bare_device(int device)
+{
+    return settle_in(bind(device));
+}
+
+struct visit visit_to_dispose(int device)
+{
+    struct visit visit = visit_device(device);
+    if (!visit_ok(&visit) && !visit.binding.follows_reset)
+        visit_forgive(&visit);
     return visit;
 }
 
@@ -82,5 +110,6 @@ sluice_status visit_end(struct visit *visit)
     if (visit->binding.must_restore)
         platform_restore(&visit->binding);
     clear_own_error(visit);
+    cancellation_resume(visit->must_restore_cancellation);
     return visit->status;
 }

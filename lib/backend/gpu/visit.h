@@ -16,6 +16,7 @@ struct binding {
     void *context;
     int device;
     bool must_restore;
+    bool follows_reset; /* The program has reset the device, so every handle of ours dangles. */
 };
 
 struct visit {
@@ -24,6 +25,7 @@ struct visit {
     bool last_error_was_clear;
     bool must_restore_capture_mode;
     gpu_capture_mode capture_mode;
+    bool must_restore_cancellation;
     struct binding binding;
 };
 
@@ -35,6 +37,12 @@ struct visit visit_runtime(void);
 /* Makes the device current, in relaxed capture mode: in any other, a query or a wait would break a
  * capture on an unrelated stream. */
 struct visit visit_device(int device);
+
+/* The same for calls that take no handle, and so are safe after the program's own reset. */
+struct visit visit_bare_device(int device);
+
+/* The same for giving a handle up, which is worth a try even if the thread could not be set up. */
+struct visit visit_to_dispose(int device);
 
 /* Leaves the capture mode alone, which is quicker, and enough for a call that neither asks nor waits for
  * work. */

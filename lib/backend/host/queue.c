@@ -39,6 +39,13 @@ struct marker {
     struct point *point;
 };
 
+static void await(pthread_cond_t *change, pthread_mutex_t *lock)
+{
+    bool was_enabled = cancellation_hold();
+    pthread_cond_wait(change, lock);
+    cancellation_resume(was_enabled);
+}
+
 /* ---- Queues ---- */
 
 struct queue *queue_create(void)
@@ -100,7 +107,7 @@ void queue_destroy(struct queue *queue)
         return;
 
     if (queue->has_worker)
-        pthread_join(queue->worker, NULL);
+        thread_join(queue->worker);
     queue_free(queue);
 }
 
@@ -152,7 +159,7 @@ int queue_sync(struct queue *queue)
     pthread_mutex_lock(&queue->lock);
     int error = queue->has_worker && pthread_equal(queue->worker, pthread_self()) ? EDEADLK : 0;
     for (uint64_t target = queue->queued; !error && queue->ended < target;)
-        pthread_cond_wait(&queue->has_advanced, &queue->lock);
+        await(&queue->has_advanced, &queue->lock);
     pthread_mutex_unlock(&queue->lock);
     return error;
 }
@@ -185,7 +192,7 @@ static void point_await(void *arg)
     struct point *point = arg;
     pthread_mutex_lock(&point->lock);
     while (!point->reached)
-        pthread_cond_wait(&point->was_reached, &point->lock);
+        await(&point->was_reached, &point->lock);
     pthread_mutex_unlock(&point->lock);
     point_release(point);
 }

@@ -1,0 +1,149 @@
+/* Statistics in Prometheus's text format. */
+#include "base/text.h"
+#include "pool/pool.h"
+
+#include <sluice/report.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+/* One lane at one moment, so that its metrics agree with each other. */
+struct sample {
+    const struct lane *lane;
+    sluice_pool_stats stats;
+    uint64_t oldest_lease_us;
+};
+
+struct metric {
+    const char *name;
+    enum shape {
+        COUNTER,
+        GAUGE,
+        GAUGE_OF_TIME,
+        HISTOGRAM
+    } shape;
+    size_t offset;
+    const char *help;
+};
+
+#define AT(member) offsetof(struct sample, member)
+
+static const struct metric metrics[] = {
+    {"streams", GAUGE, AT(stats.streams), "Streams that exist."},
+    {"streams_ready", GAUGE, AT(stats.ready), "Streams that are idle and have no holder. All of a ring's."},
+    {"streams_leased", GAUGE, AT(stats.leased), "Streams that have a holder."},
+    {"streams_draining", GAUGE, AT(stats.draining), "Released streams whose work has not been seen to end."},
+    {"acquires_waiting", GAUGE, AT(stats.waiting), "Acquires that wait."},
+    {"completions_pending", GAUGE, AT(stats.completions),
+     "Notifications whose work has not been seen to end."},
+    {"oldest_lease_seconds", GAUGE_OF_TIME, AT(oldest_lease_us), "The age of the oldest lease that is out."},
+    {"most_waiting", GAUGE, AT(stats.most_waiting), "The most acquires that have waited at once."},
+    {"most_draining", GAUGE, AT(stats.most_draining), "The most streams that have drained at once."},
+    {"most_completions", GAUGE, AT(stats.most_completions),
+     "The most notifications that were pending at once."},
+    {"most_leased", GAUGE, AT(stats.most_leased), "The most leases that were out at once, with time_holds."},
+    {"acquires_total", COUNTER, AT(stats.acquires), "Streams handed out."},
+    {"waits_total", COUNTER, AT(stats.waits), "Acquires that had to wait."},
+    {"timeouts_total", COUNTER, AT(stats.timeouts), "Acquires that timed out."},
+    {"grown_total", COUNTER, AT(stats.grown), "Streams created after the pool was."},
+    {"growth_failures_total", COUNTER, AT(stats.growth_failures), "Failed attempts to create a stream."},
+    {"wait_seconds", HISTOGRAM, AT(stats.wait), "How long acquires waited, of those that had to."},
+    {"hold_seconds", HISTOGRAM, AT(stats.hold), "How long leases were held, with time_holds."},
+    {"drain_seconds", HISTOGRAM, AT(stats.drain), "From a release until the stream was seen to be idle."},
+};
+
+static struct sample sample_of(struct lane *lane)
+{
+    struct sample sample = {.lane = lane};
+    (void)sluice_pool_get_stats(lane->pool, lane->priority, &sample.stats, sizeof sample.stats);
+    sluice_stream_info info;
+    for (int i = 0; sample.stats.leased > 0 && (uint64_t)i < sample.stats.streams; i++)
+        if (sluice_pool_get_stream_info(lane->pool, lane->priority, i, &info, sizeof info) == SLUICE_OK &&
+            info.state == SLUICE_STREAM_LEASED && info.age_us > sample.oldest_lease_us)
+            sample.oldest_lease_us = info.age_us;
+    return sample;
+}
+
+/* Leaves the braces open, for one more label. */
+static void begin_line(struct text *text, const char *name, const char *suffix, const struct lane *lane)
+{
+    text_append(text, "sluice_%s%s{pool=", name, suffix);
+    text_append_quoted(text, lane->pool->options.name);
+    text_append(text, ",backend=\"%s\",device=\"%d\",priority=\"%s\"",
+                sluice_backend_name(lane->device->which), lane->device->index, lane_title(lane));
+}
+
+static void write_histogram(struct text *text, const char *name, const struct lane *lane,
+                            const sluice_histogram *histogram)
+{
+    uint64_t covered = 0;
+    for (int i = 0; i < SLUICE_HISTOGRAM_BUCKETS - 1; i++) {
+        covered += histogram->buckets[i];
+        begin_line(text, name, "_bucket", lane);
+        text_append(text, ",le=\"" SECONDS_FORMAT "\"} %" PRIu64 "\n", SECONDS_ARGS(UINT64_C(1) << i),
+                    covered);
+    }
+    begin_line(text, name, "_bucket", lane);
+    text_append(text, ",le=\"+Inf\"} %" PRIu64 "\n", histogram->count);
+    begin_line(text, name, "_sum", lane);
+    text_append(text, "} " SECONDS_FORMAT "\n", SECONDS_ARGS(histogram->total_us));
+    begin_line(text, name, "_count", lane);
+    text_append(text, "} %" PRIu64 "\n", histogram->count);
+}
+
+static void write_sample(struct text *text, const struct metric *metric, const struct sample *sample)
+{
+    const void *field = (const char *)sample + metric->offset;
+    if (metric->shape == HISTOGRAM) {
+        write_histogram(text, metric->name, sample->lane, field);
+        return;
+    }
+    uint64_t value = *(const uint64_t *)field;
+    begin_line(text, metric->name, "", sample->lane);
+    if (metric->shape == GAUGE_OF_TIME)
+        text_append(text, "} " SECONDS_FORMAT "\n", SECONDS_ARGS(value));
+    else
+        text_append(text, "} %" PRIu64 "\n", value);
+}
+
+static sluice_status check_pools(sluice_pool *const *pools, size_t count)
+{
+    sluice_status status = SLUICE_OK;
+    for (size_t i = 0; i < count && status == SLUICE_OK; i++) {
+        status = pool_check("sluice_pool_metrics", pools[i], SLUICE_NORMAL);
+        for (size_t j = 0; j < i && status == SLUICE_OK; j++)
+            if (pools[i]->device == pools[j]->device &&
+                strcmp(pools[i]->options.name, pools[j]->options.name) == 0)
+                status = FAIL(
+                    SLUICE_ERR_INVALID,
+                    "two pools on %s are called \"%s\", so their metrics would clash: set the option name",
+                    pools[i]->device->title, pools[i]->options.name);
+    }
+    return status;
+}
+
+int sluice_pool_metrics(sluice_pool *const *pools, size_t count, char *text, size_t capacity)
+{
+    static const char *const types[] = {"counter", "gauge", "gauge", "histogram"};
+    if ((!pools && count > 0) || (!text && capacity > 0))
+        return FAIL_WITH(-1, "%s: %s is NULL", __func__, !pools && count > 0 ? "pools" : "text");
+    if (check_pools(pools, count) != SLUICE_OK)
+        return -1;
+    struct text out = text_begin(text, capacity);
+    if (count == 0)
+        return 0;
+    struct sample *samples = calloc(count, LANES * sizeof *samples);
+    if (!samples)
+        return FAIL_WITH(-1, "%s: out of host memory", __func__);
+
+    for (size_t i = 0; i < count * LANES; i++)
+        samples[i] = sample_of(&pools[i / LANES]->lanes[i % LANES]);
+    for (const struct metric *metric = metrics; metric < metrics + COUNT_OF(metrics); metric++) {
+        text_append(&out, "# HELP sluice_%s %s\n# TYPE sluice_%s %s\n", metric->name, metric->help,
+                    metric->name, types[metric->shape]);
+        for (size_t i = 0; i < count * LANES; i++)
+            write_sample(&out, metric, &samples[i]);
+    }
+    free(samples);
+    return (int)out.length;
+}

@@ -13,3 +13,5 @@ subdir('acquire')
 subdir('service')
 subdir('kernels')
 subdir('dual')
+
+benchmark('overload', executable('overload', 'overload.c', dependencies: bench_common), timeout: 0)

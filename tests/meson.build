@@ -34,6 +34,7 @@ foreach name, worlds : {
   'arguments': ['host'],
   'options': ['host'],
   'stats': ['host'],
+  'report': ['host'],
   'device': all_worlds,
   'stream': all_worlds,
   'pool': all_worlds,
@@ -42,7 +43,9 @@ foreach name, worlds : {
   'waiting': all_worlds,
   'model': all_worlds,
   'contention': all_worlds,
+  'overload': all_worlds,
   'process': all_worlds,
+  'surroundings': all_worlds,
   'isolation': all_worlds,
   'notify': all_worlds,
   'acquire_async': all_worlds,
@@ -78,6 +81,9 @@ foreach name, worlds : {
   endforeach
 endforeach
 
+subdir('faults')
+subdir('fuzz')
+subdir('protocol')
 subdir('kernels')
 
 cupti = not_found
@@ -96,12 +102,45 @@ endforeach
 program = executable('test_device_loss', 'test_device_loss.c', dependencies: rig)
 foreach fault, worlds : {'trap': gpu_worlds, 'queries': simulated_worlds}
   foreach world : worlds
-    foreach mode : ['reclaim=reaper', 'reclaim=callback', 'reclaim=query', 'delivery=thread']
-      test('device_loss_@0@_@1@'.format(fault, mode.underscorify()), program,
-           args: [world, fault, 'kind=lease ' + mode], suite: world, kwargs: test_settings)
+    foreach reclaim : ['reaper', 'callback', 'query']
+      # A completion starts a reaper, so each mode is tried without one too.
+      foreach name, extra : {'': '', '_with_completions': ' delivery=thread'}
+        test('device_loss_@0@_@1@@2@'.format(fault, reclaim, name), program,
+             args: [world, fault, 'kind=lease reclaim=' + reclaim + extra], suite: world, kwargs: test_settings)
+      endforeach
     endforeach
   endforeach
 endforeach
+
+program = executable('test_reset', 'test_reset.c', dependencies: rig)
+foreach world : gpu_worlds
+  foreach name, arguments : {
+    'ring': ['in_use', 'kind=ring'], 'lease': ['in_use', 'kind=lease'], 'unused': ['unused', 'kind=lease'],
+  }
+    test('reset_' + name, program, args: [world, arguments], suite: world, kwargs: test_settings)
+  endforeach
+endforeach
+
+runtimes = {'simulated-cuda': declare_dependency(include_directories: simulated_include)}
+runtimes += can_build_kernels ? {'cuda': cuda} : {}
+foreach world, runtime : runtimes
+  program = executable('test_runtime_facts_' + world.underscorify(), 'test_runtime_facts.c',
+                       dependencies: [rig, runtime])
+  foreach name, arguments : {'': [], '_fault': ['fault'], '_reset': ['reset']}
+    test('runtime_facts' + name, program, args: [world, arguments], suite: world, kwargs: test_settings)
+  endforeach
+endforeach
+
+program = executable('soak', 'soak.c', dependencies: rig)
+foreach world : ['host', 'simulated-cuda', 'cuda', 'hip']
+  # Another process would change how much of a GPU's memory is free.
+  test('soak', program, args: [world, '30000'], suite: world, is_parallel: world not in ['cuda', 'hip'],
+       kwargs: test_settings)
+endforeach
+
+program = executable('test_unloading', 'test_unloading.c', include_directories: public_include,
+                     dependencies: [cmocka, threads, dl])
+test('unloading', program, args: libsluice, suite: 'host')
 
 program = executable('test_queue_settings', 'test_queue_settings.c',
   c_args: '-DDRIVER_STUB="@0@"'.format(simulated_driver.full_path()),

@@ -34,6 +34,7 @@ static void check_everyone_is_told(bool by_trap)
     } else {
         assert_ok(sluice_release(&doomed));
     }
+    int64_t struck_at = rig_now_us();
     if (by_trap)
         gate_open(gate);
     else
@@ -46,6 +47,7 @@ static void check_everyone_is_told(bool by_trap)
         assert_status(await(pool, &done), SLUICE_ERR_DEVICE_LOST);
         assert_contains(done.message, "must restart");
     }
+    print_message("everyone was told within %d ms\n", (int)((rig_now_us() - struck_at) / 1000) + 1);
     assert_eventually(destroyed_from_log == SLUICE_ERR_BUSY);
 
     assert_fails(sluice_acquire(pool, SLUICE_URGENT, SLUICE_FOREVER, &lease), SLUICE_ERR_DEVICE_LOST,

@@ -70,12 +70,28 @@ static int leave_with_work_draining(const char *mode)
     return CHOSEN_STATUS;
 }
 
-TEST(exit_with_work_draining_keeps_the_programs_status)
+static void *exit_with_work_draining(void *mode)
 {
-    char *arguments[] = {"test_process", (char *)world.name, (char *)world.mode, NULL};
+    exit(sluice_device_make_current(world.device) == SLUICE_OK ? leave_with_work_draining(mode)
+                                                               : EXIT_FAILURE);
+}
+
+static void check_leaving(char *how)
+{
+    char *arguments[] = {"test_process", (char *)world.name, (char *)world.mode, how, NULL};
     pid_t child;
     assert_int_equal(posix_spawn(&child, "/proc/self/exe", NULL, NULL, arguments, environ), 0);
     assert_int_equal(exit_status_of(child), CHOSEN_STATUS);
+}
+
+TEST(return_from_main_with_work_draining_keeps_the_programs_status)
+{
+    check_leaving(NULL);
+}
+
+TEST(exit_on_another_thread_keeps_the_programs_status)
+{
+    check_leaving("on another thread");
 }
 
 /* Counts the threads with that name, which must all block the signals that programs handle. */
@@ -109,11 +125,14 @@ TEST(threads_start_only_when_needed_and_block_signals)
 int main(int argc, char **argv)
 {
     rig_start(argc, argv);
+    if (argc > 3)
+        join(spawn(exit_with_work_draining, argv[2]));
     if (argc > 2)
         return leave_with_work_draining(argv[2]);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(child_of_a_fork_is_refused_and_the_parent_is_unharmed),
-        cmocka_unit_test(exit_with_work_draining_keeps_the_programs_status),
+        cmocka_unit_test(return_from_main_with_work_draining_keeps_the_programs_status),
+        cmocka_unit_test(exit_on_another_thread_keeps_the_programs_status),
         cmocka_unit_test(threads_start_only_when_needed_and_block_signals),
     };
     return RUN_IN_MODES(tests, EACH_ROTATION, EACH_RECLAIM);

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <search.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,9 +21,17 @@ __attribute__((weak)) void *__interceptor_malloc(size_t), *__interceptor_calloc(
 __attribute__((weak)) void *__interceptor_mmap(void *, size_t, int, int, int, off_t);
 
 static _Thread_local struct {
-    bool is_watching;
+    bool is_watching, is_spared;
     long requests, to_refuse;
 } self;
+
+static atomic_long until_refusal_elsewhere;
+
+bool resources_refuse_elsewhere(long k)
+{
+    self.is_spared = true;
+    return atomic_exchange(&until_refusal_elsewhere, k) > 0;
+}
 
 void resources_watch(long k)
 {
@@ -41,8 +50,10 @@ long resources_unwatch(void)
 EARLY static bool refuses(void *caller)
 {
     Dl_info object;
-    if (!self.is_watching || !dladdr(caller, &object) || !strstr(object.dli_fname, "/libsluice") ||
-        ++self.requests != self.to_refuse)
+    bool counts = self.is_watching || (!self.is_spared && until_refusal_elsewhere > 0);
+    if (!counts || !dladdr(caller, &object) || !strstr(object.dli_fname, "/libsluice"))
+        return false;
+    if (self.is_watching ? ++self.requests != self.to_refuse : --until_refusal_elsewhere != 0)
         return false;
     errno = ENOMEM;
     return true;

@@ -165,6 +165,11 @@ size_t free_bytes()
     return bytes;
 }
 
+void reset_device()
+{
+    CHECK(cudaDeviceReset());
+}
+
 void *end_capture_as_graph(void *stream)
 {
     cudaGraph_t graph;
@@ -182,6 +187,6 @@ void launch_graph(void *graph, void *stream)
 } // namespace
 
 const vendor nvidia_vendor = {
-    start,           launch_gate, launch_filling_gate,    create_stream, destroy_stream, begin_capture,
-    break_capture,   end_capture, in_global_capture_mode, has_context,   device_flags,   cause_error,
-    take_last_error, free_bytes,  end_capture_as_graph,   launch_graph};
+    start,           launch_gate, launch_filling_gate,    create_stream,        destroy_stream, begin_capture,
+    break_capture,   end_capture, in_global_capture_mode, has_context,          device_flags,   cause_error,
+    take_last_error, free_bytes,  reset_device,           end_capture_as_graph, launch_graph};

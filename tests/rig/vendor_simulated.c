@@ -34,4 +34,5 @@ const struct vendor simulated_vendor = {
     .cause_error = simulated_cause_error,
     .take_last_error = simulated_take_last_error,
     .free_bytes = simulated_free_bytes,
+    .reset_device = simulated_reset_device,
 };

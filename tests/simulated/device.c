@@ -10,7 +10,8 @@
 struct simulated_device devices[SIMULATED_DEVICES];
 struct counters counters;
 atomic_int query_error;
-static atomic_int count_error, runtime_version = 60400000;
+atomic_bool checks_handles;
+static atomic_int count_error, runtime_version = 70000000;
 static atomic_bool is_torn_down;
 
 static _Thread_local struct {
@@ -20,7 +21,14 @@ static _Thread_local struct {
     simError_t last_error;
     long calls_until_failure;
     simError_t planned_error;
+    bool is_spared;
 } self;
+
+static struct {
+    atomic_long calls;
+    atomic_int error;
+} elsewhere;
+static atomic_long calls_until_fault;
 
 /* ---- Calls ---- */
 
@@ -45,7 +53,10 @@ simError_t enter(void)
     if (is_torn_down)
         abort();
     counters.calls++;
-    return self.calls_until_failure > 0 && --self.calls_until_failure == 0 ? self.planned_error : simSuccess;
+    if (self.calls_until_failure > 0 && --self.calls_until_failure == 0)
+        return self.planned_error;
+    bool is_due = !self.is_spared && elsewhere.calls > 0 && --elsewhere.calls == 0;
+    return is_due ? (simError_t)elsewhere.error : simSuccess;
 }
 
 struct simulated_device *current_device(void)
@@ -67,6 +78,8 @@ simError_t enter_context(void)
     simError_t error = enter();
     if (!error)
         error = bind(current_device());
+    if (!error && calls_until_fault > 0 && --calls_until_fault == 0)
+        self.context->sticky_error = simErrorLaunchFailure;
     return error ? error : (simError_t)self.context->sticky_error;
 }
 
@@ -162,6 +175,7 @@ simError_t simDeviceReset(void)
     if (!error) {
         counters.resets++;
         current_device()->has_context = false;
+        current_device()->resets++;
     }
     return leave(error);
 }
@@ -245,6 +259,13 @@ CUresult cuCtxGetDevice(CUdevice *device)
     return (CUresult)enter();
 }
 
+CUresult cuCtxGetId(CUcontext context, unsigned long long *id)
+{
+    *id = (unsigned long long)context->resets * SIMULATED_DEVICES + (unsigned long long)(context - devices);
+    simError_t error = enter();
+    return (CUresult)(error || context->has_context ? error : simErrorContextIsDestroyed);
+}
+
 CUresult cuDeviceGetName(char *name, int capacity, CUdevice device)
 {
     return (CUresult)simDeviceGetName(name, capacity, device);
@@ -269,6 +290,18 @@ bool simulated_fail_call(long k, int error)
     self.calls_until_failure = k;
     self.planned_error = (simError_t)error;
     return was_pending;
+}
+
+bool simulated_fail_call_elsewhere(long k, int error)
+{
+    self.is_spared = true;
+    elsewhere.error = error;
+    return atomic_exchange(&elsewhere.calls, k) > 0;
+}
+
+bool simulated_fault_at_call(long k)
+{
+    return atomic_exchange(&calls_until_fault, k) > 0;
 }
 
 void simulated_set_runtime_version(int version)
@@ -299,6 +332,16 @@ int simulated_current_device(void)
 bool simulated_in_global_capture_mode(void)
 {
     return self.capture_mode == simStreamCaptureModeGlobal;
+}
+
+void simulated_reset_device(void)
+{
+    simDeviceReset();
+}
+
+void simulated_check_handles(void)
+{
+    checks_handles = true;
 }
 
 void simulated_cause_error(void)

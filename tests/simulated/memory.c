@@ -109,7 +109,7 @@ static void release(struct simulated_pool *pool)
 simError_t simMemPoolCreate(simMemPool_t *pool, const struct simMemPoolProps *properties)
 {
     simError_t error = enter_context();
-    if (!error && &devices[properties->location.id] != current_device())
+    if (!error && properties->location.id >= SIMULATED_DEVICES)
         error = simErrorInvalidDevice;
     if (error)
         return leave(error);

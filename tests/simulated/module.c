@@ -31,7 +31,7 @@ simError_t simModuleGetFunction(simFunction_t *function, simModule_t module, con
     bool is_object = strncmp(module, ELFMAG, SELFMAG) == 0;
     size_t length = is_object ? ((const Elf64_Ehdr *)module)->e_shoff : strlen(module);
     *function = is_object ? &compiled_function : &blocker_function;
-    return leave(memmem(module, length, name, strlen(name)) ? enter_context() : simErrorInvalidValue);
+    return leave(memmem(module, length, name, strlen(name)) ? enter_context() : simErrorSymbolNotFound);
 }
 
 simError_t simModuleUnload(simModule_t module)

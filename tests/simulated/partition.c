@@ -33,6 +33,8 @@ CUresult cuDevSmResourceSplitByCount(CUdevResource *result, unsigned *groups, co
 {
     (void)flags;
     unsigned count = (least + GRANULE - 1) / GRANULE * GRANULE;
+    if (least > input->sm.smCount)
+        return simErrorInvalidValue;
     *groups = count <= input->sm.smCount;
     *result = resource_of(*groups ? first_units(count) : 0);
     *remaining = resource_of(input->units & ~result->units);
@@ -77,6 +79,13 @@ CUresult cuGreenCtxStreamCreate(CUstream *stream, CUgreenCtx context, unsigned f
     return (CUresult)(flags == CU_STREAM_NON_BLOCKING
                           ? create_confined(stream, flags, priority, context->units)
                           : simErrorInvalidValue);
+}
+
+CUresult cuStreamGetGreenCtx(CUstream stream, CUgreenCtx *context)
+{
+    static CUdevResource any;
+    *context = stream->units ? &any : NULL;
+    return (CUresult)enter();
 }
 
 simError_t simExtStreamCreateWithCUMask(simStream_t *stream, uint32_t words, const uint32_t *mask)

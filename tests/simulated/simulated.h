@@ -1,5 +1,5 @@
-/* How a test steers and watches the simulated GPU runtime. It is a test aid: it models only behaviour that
- * was seen on real drivers or that their documents state, and no figure comes from it. */
+/* How a test steers and watches the simulated GPU runtime. It is a test aid, and no figure comes from it.
+ * docs/testing.md gives the evidence for each behaviour that it models. */
 #ifndef TESTS_SIMULATED_H
 #define TESTS_SIMULATED_H
 
@@ -39,6 +39,15 @@ size_t simulated_free_bytes(void);
  * failure was still to come. */
 bool simulated_fail_call(long k, int error);
 
+/* The same, counting the calls of all other threads. */
+bool simulated_fail_call_elsewhere(long k, int error);
+
+/* The same for a fault that lasts, counting every thread's calls that need a context. */
+bool simulated_fault_at_call(long k);
+
+/* From now on a stream from before a reset gets an error, as in ROCm 5 and 6. Until then it crashes. */
+void simulated_check_handles(void);
+
 /* Each of these holds until it is set back to 0. */
 void simulated_fail_queries(int error);
 void simulated_fail_device_count(int error);
@@ -63,6 +72,7 @@ void simulated_destroy_stream(void *stream);
 void simulated_begin_capture(void *handle);
 void simulated_break_capture(void *stream);
 bool simulated_end_capture(void *handle); /* Whether the capture was still valid. */
+void simulated_reset_device(void);
 void simulated_cause_error(void);
 int simulated_take_last_error(void);
 

@@ -16,7 +16,7 @@
 /* Its address serves as its context. */
 struct simulated_device {
     atomic_bool has_context, is_held;
-    atomic_int sticky_error;
+    atomic_int sticky_error, resets;
 };
 
 enum work_kind {
@@ -29,6 +29,7 @@ struct simulated_stream {
     struct link link;
     struct queue *queue;
     struct simulated_device *device;
+    int born_after_resets;
     unsigned flags;
     int priority;
     /* Under the lock: the stream that began the capture that this one is in, and if that is this, its fate.
@@ -48,6 +49,7 @@ struct counters {
 extern struct simulated_device devices[SIMULATED_DEVICES];
 extern struct counters counters;
 extern atomic_int query_error;
+extern atomic_bool checks_handles;
 
 /* Starts a call that needs no context: counts it, and fails it if that was asked for. */
 simError_t enter(void);

@@ -10,6 +10,7 @@
 struct simulated_event {
     struct marker *marker;
     struct simulated_stream *capture;
+    bool is_timed, was_recorded;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -24,12 +25,23 @@ static struct simulated_stream *stream_at(struct link *link)
     return CONTAINER_OF(link, struct simulated_stream, link);
 }
 
+/* For a call that takes a stream, which may be NULL. */
+static simError_t enter_on(const struct simulated_stream *stream)
+{
+    simError_t error = enter_context();
+    if (!stream || stream->born_after_resets == stream->device->resets)
+        return error;
+    if (!checks_handles)
+        abort();
+    return simErrorContextIsDestroyed;
+}
+
 /* ---- Capture ---- */
 
 /* A query or a wait breaks the capture of its own stream, and outside relaxed mode every other one. */
 static simError_t enter_unsafe_for_capture(struct simulated_stream *stream)
 {
-    simError_t error = enter_context();
+    simError_t error = enter_on(stream);
     pthread_mutex_lock(&lock);
     if (!error && active_captures > 0) {
         LIST_FOR_EACH (link, &live_streams) {
@@ -66,7 +78,7 @@ simError_t simStreamIsCapturing(simStream_t stream, enum simStreamCaptureStatus 
     else
         *status = simStreamCaptureStatusNone;
     pthread_mutex_unlock(&lock);
-    return leave(enter_context());
+    return leave(enter_on(stream));
 }
 
 void simulated_begin_capture(void *handle)
@@ -130,6 +142,7 @@ simError_t simStreamCreateWithPriority(simStream_t *created, unsigned flags, int
     struct simulated_stream *stream = spare ? stream_at(spare) : malloc(sizeof *stream);
     *stream = (struct simulated_stream){.queue = queue_create(),
                                         .device = current_device(),
+                                        .born_after_resets = current_device()->resets,
                                         .flags = flags,
                                         .priority = priority,
                                         .backlog = backlog_create()};
@@ -143,6 +156,7 @@ simError_t simStreamCreateWithPriority(simStream_t *created, unsigned flags, int
 
 simError_t simStreamDestroy(simStream_t stream)
 {
+    simError_t error = enter_on(stream);
     queue_destroy(stream->queue);
     backlog_release(stream->backlog);
     pthread_mutex_lock(&lock);
@@ -151,7 +165,7 @@ simError_t simStreamDestroy(simStream_t stream)
     list_push_front(&spare_handles, &stream->link);
     pthread_mutex_unlock(&lock);
     counters.live_streams--;
-    return leave(enter_context());
+    return leave(error);
 }
 
 simError_t simStreamGetPriority(simStream_t stream, int *priority)
@@ -184,6 +198,12 @@ int simGetStreamDeviceId(simStream_t stream)
 CUresult cuStreamGetCtx(CUstream stream, CUcontext *context)
 {
     *context = stream->device;
+    return (CUresult)enter();
+}
+
+CUresult cuStreamGetDevice(CUstream stream, CUdevice *device)
+{
+    *device = simGetStreamDeviceId(stream);
     return (CUresult)enter();
 }
 
@@ -228,12 +248,12 @@ void simulated_destroy_stream(void *stream)
 
 simError_t simEventCreateWithFlags(simEvent_t *created, unsigned flags)
 {
-    (void)flags;
     simError_t error = enter_context();
     if (error)
         return leave(error);
     *created = malloc(sizeof **created);
-    **created = (struct simulated_event){.marker = marker_create()};
+    **created =
+        (struct simulated_event){.marker = marker_create(), .is_timed = !(flags & simEventDisableTiming)};
     counters.live_events++;
     return simSuccess;
 }
@@ -253,6 +273,7 @@ simError_t simEventRecord(simEvent_t event, simStream_t stream)
     if (error)
         return leave(error);
     event->capture = capture_of(stream);
+    event->was_recorded = true;
     if (!event->capture)
         marker_place(event->marker, stream->queue);
     return simSuccess;
@@ -274,15 +295,21 @@ simError_t simStreamWaitEvent(simStream_t stream, simEvent_t event, unsigned fla
     return leave(error);
 }
 
-simError_t simEventQuery(simEvent_t event)
+static simError_t enter_to_ask(simEvent_t event)
 {
     simError_t error = enter_unsafe_for_capture(NULL);
+    return error || !event->capture ? error : simErrorCapturedEvent;
+}
+
+simError_t simEventQuery(simEvent_t event)
+{
+    simError_t error = enter_to_ask(event);
     return query(error, marker_is_reached(event->marker, NULL), current_device());
 }
 
 simError_t simEventSynchronize(simEvent_t event)
 {
-    simError_t error = enter_unsafe_for_capture(NULL);
+    simError_t error = enter_to_ask(event);
     if (!error)
         marker_sync(event->marker);
     counters.synchronises++;
@@ -295,5 +322,7 @@ simError_t simEventElapsedTime(float *milliseconds, simEvent_t start, simEvent_t
     bool reached = marker_is_reached(start->marker, &started) && marker_is_reached(end->marker, &ended);
     *milliseconds = (float)(ended - started) / 1000;
     simError_t error = enter_context();
+    if (!error && !(start->is_timed && start->was_recorded && end->is_timed && end->was_recorded))
+        error = simErrorInvalidResourceHandle;
     return leave(error || reached ? error : simErrorNotReady);
 }

@@ -54,6 +54,7 @@ struct simulated_stream *resolve(simStream_t stream)
     if ((uintptr_t)stream > 2)
         return stream;
     counters.default_stream_uses++;
+    default_stream.born_after_resets = devices->resets;
     return &default_stream;
 }
 

@@ -17,6 +17,7 @@ CUresult cuGetErrorName(CUresult error, const char **name);
 CUresult cuCtxGetCurrent(CUcontext *context);
 CUresult cuCtxSetCurrent(CUcontext context);
 CUresult cuCtxGetDevice(CUdevice *device);
+CUresult cuCtxGetId(CUcontext context, unsigned long long *id);
 CUresult cuDeviceGetName(char *name, int capacity, CUdevice device);
 CUresult cuStreamGetCtx(CUstream stream, CUcontext *context);
 
@@ -53,5 +54,7 @@ CUresult cuGreenCtxCreate(CUgreenCtx *context, CUdevResourceDesc description, CU
                           unsigned flags);
 CUresult cuGreenCtxDestroy(CUgreenCtx context);
 CUresult cuGreenCtxStreamCreate(CUstream *stream, CUgreenCtx context, unsigned flags, int priority);
+CUresult cuStreamGetGreenCtx(CUstream stream, CUgreenCtx *context);
+CUresult cuStreamGetDevice(CUstream stream, CUdevice *device);
 
 #endif

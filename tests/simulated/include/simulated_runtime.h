@@ -16,11 +16,14 @@ typedef enum {
     SIM(ErrorNoDevice) = 100,
     SIM(ErrorInvalidDevice) = 101,
     SIM(ErrorInvalidResourceHandle) = 400,
+    SIM(ErrorSymbolNotFound) = 500,
     SIM(ErrorNotReady) = 600,
+    SIM(ErrorContextIsDestroyed) = 709,
     SIM(ErrorLaunchFailure) = 719,
     SIM(ErrorNotSupported) = 801,
     SIM(ErrorStreamCaptureUnsupported) = 900,
     SIM(ErrorStreamCaptureInvalidated) = 901,
+    SIM(ErrorCapturedEvent) = 907,
     SIM(ErrorUnknown) = 999
 } SIM(Error_t);
 

@@ -1,0 +1,5 @@
+if not is_instrumented
+  foreach part : ['protocol', 'planted', 'names']
+    test('spin_' + part, find_program('check.sh'), args: part, suite: 'once', timeout: 300)
+  endforeach
+endif

@@ -44,7 +44,6 @@ foreach name, worlds : {
   'model': all_worlds,
   'contention': all_worlds,
   'overload': all_worlds,
-  'process': all_worlds,
   'surroundings': all_worlds,
   'isolation': all_worlds,
   'notify': all_worlds,
@@ -69,8 +68,9 @@ foreach name, worlds : {
   endforeach
 endforeach
 
-# These fill a GPU's memory, or watch how much of it is free.
+# These fill a GPU's memory, watch how much of it is free, or start process after process.
 foreach name, worlds : {
+  'process': all_worlds,
   'exec_memory': all_worlds,
   'handles': gpu_worlds,
   'large_ranges': is_instrumented ? [] : ['host', 'cuda', 'hip'],
@@ -106,7 +106,8 @@ foreach fault, worlds : {'trap': gpu_worlds, 'queries': simulated_worlds}
       # A completion starts a reaper, so each mode is tried without one too.
       foreach name, extra : {'': '', '_with_completions': ' delivery=thread'}
         test('device_loss_@0@_@1@@2@'.format(fault, reclaim, name), program,
-             args: [world, fault, 'kind=lease reclaim=' + reclaim + extra], suite: world, kwargs: test_settings)
+             args: [world, fault, 'kind=lease reclaim=' + reclaim + extra], suite: world,
+             is_parallel: world.startswith('simulated'), kwargs: test_settings)
       endforeach
     endforeach
   endforeach
@@ -117,7 +118,8 @@ foreach world : gpu_worlds
   foreach name, arguments : {
     'ring': ['in_use', 'kind=ring'], 'lease': ['in_use', 'kind=lease'], 'unused': ['unused', 'kind=lease'],
   }
-    test('reset_' + name, program, args: [world, arguments], suite: world, kwargs: test_settings)
+    test('reset_' + name, program, args: [world, arguments], suite: world,
+         is_parallel: world.startswith('simulated'), kwargs: test_settings)
   endforeach
 endforeach
 
@@ -127,7 +129,8 @@ foreach world, runtime : runtimes
   program = executable('test_runtime_facts_' + world.underscorify(), 'test_runtime_facts.c',
                        dependencies: [rig, runtime])
   foreach name, arguments : {'': [], '_fault': ['fault'], '_reset': ['reset']}
-    test('runtime_facts' + name, program, args: [world, arguments], suite: world, kwargs: test_settings)
+    test('runtime_facts' + name, program, args: [world, arguments], suite: world,
+         is_parallel: world.startswith('simulated'), kwargs: test_settings)
   endforeach
 endforeach
 

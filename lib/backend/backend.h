@@ -60,6 +60,7 @@ struct compilation {
 struct launch {
     void *function;
     bool is_adopted; /* It is from `kernel_adopt`, and not from `kernel_load`. */
+    bool starts_early;
     uint32_t blocks, threads;
     void *frame; /* The kernel's one argument. */
 };
@@ -125,6 +126,9 @@ struct backend {
     /* Takes a kernel that is built into the program. Gives NULL if that was for another vendor's GPU. */
     sluice_status (*kernel_adopt)(int device, const void *symbol,
                                   int (*find_nvidia_function)(const void *, void **), void **function);
+    /* Optional. Whether the function itself waits for the kernel before it, so that its start may overlap
+     * that one's end. */
+    bool (*kernel_can_start_early)(int device, void *function);
     sluice_status (*kernel_launch)(int device, void *stream, const struct launch *launch);
 
     void (*queue_model)(const sluice_device_properties *properties, struct queue_model *model);

@@ -13,10 +13,10 @@
 struct build {
     struct build *next;
     const sluice_device *device;
-    /* One more than the device's resets when it was loaded, or 0. It is stored after the two below. */
+    /* One more than the device's resets when it was loaded, or 0. It is stored after the three below. */
     _Atomic uint64_t loaded_in;
     void *function;
-    bool is_adopted;
+    bool is_adopted, starts_early;
 
     struct turn turn;
     void *image;
@@ -114,8 +114,11 @@ SLOW_PATH static sluice_status load_once(const sluice_kernel *kernel, sluice_dev
     int64_t start = clock_now();
     bool is_ours = !is_loaded(build);
     sluice_status status = is_ours ? load(kernel, device, build) : SLUICE_OK;
-    if (is_ours && status == SLUICE_OK)
+    if (is_ours && status == SLUICE_OK) {
+        build->starts_early = device->backend->kernel_can_start_early &&
+                              device->backend->kernel_can_start_early(device->index, build->function);
         atomic_store(&build->loaded_in, atomic_load(&device->resets) + 1);
+    }
     turn_end(&build->turn);
     if (is_ours && status == SLUICE_OK)
         log_write(SLUICE_LOG_DEBUG, "%s kernel %s for %s in %" PRId64 " us",
@@ -129,7 +132,9 @@ sluice_status build_get(const sluice_kernel *kernel, sluice_device *device, stru
     struct build *build = find(kernel, device);
     sluice_status status = LIKELY(is_loaded(build)) ? SLUICE_OK : load_once(kernel, device, &build);
     if (status == SLUICE_OK)
-        *launch = (struct launch){.function = build->function, .is_adopted = build->is_adopted};
+        *launch = (struct launch){.function = build->function,
+                                  .is_adopted = build->is_adopted,
+                                  .starts_early = build->starts_early};
     return status;
 }
 

@@ -11,12 +11,17 @@ enum {
     MOST_BLOCKS = (1 << 24) - 1,
     /* Until there are more blocks than a large GPU runs at once, a thread takes one element. */
     BLOCKS_TO_FILL_A_GPU = 2048,
-    /* One block folds all the totals, so more would lengthen the end for no gain in bandwidth. */
-    MOST_REDUCING_BLOCKS = 2 * SLUICE_SCRATCH_COUNTERS,
-    MOST_UNBATCHED_REDUCING_BLOCKS = 1024,
+    /* Each block of a reduction ends by folding, and one then folds them all. So they are few, the more so
+     * the fewer a GPU runs at once. */
+    REDUCING_BLOCKS_PER_BATCHED_ELEMENT = 512,
+    MOST_UNBATCHED_REDUCING_BLOCKS = 512,
+    LEAST_BATCHED_SHARE = 2,
     MOST_TOTALS_TO_FOLD = 16384,
     WIDEST_STRIP = 32
 };
+
+_Static_assert(SLUICE_REDUCING_BATCH(1) * REDUCING_BLOCKS_PER_BATCHED_ELEMENT / 2 <= SLUICE_SCRATCH_COUNTERS,
+               "each strip of two blocks or more needs a counter");
 
 /* For any n below 2^63, n / cols is the high word of 2n times the reciprocal, shifted right. */
 static void plan_division(sluice_plan *plan)
@@ -37,16 +42,18 @@ static void plan_map(sluice_plan *plan)
 }
 
 /* Returns the number of strips. */
-static int64_t plan_reduction(sluice_plan *plan, bool by_column)
+static int64_t plan_reduction(sluice_plan *plan, bool by_column, int64_t batch)
 {
     int64_t strips = by_column ? divide_rounding_up(plan->cols, WIDEST_STRIP) : 1;
     plan->width = (uint8_t)(by_column ? clamp(plan->cols, 1, WIDEST_STRIP) : 1);
     int64_t lines = by_column ? plan->rows : plan->rows * plan->cols;
     int64_t passes = divide_rounding_up(lines, SLUICE_BLOCK_THREADS / plan->width);
-    int64_t most = clamp(MOST_REDUCING_BLOCKS / strips, 1, MOST_TOTALS_TO_FOLD / plan->width);
+    int64_t most =
+        clamp(batch * REDUCING_BLOCKS_PER_BATCHED_ELEMENT / strips, 1, MOST_TOTALS_TO_FOLD / plan->width);
     plan->is_batched = passes > clamp(MOST_UNBATCHED_REDUCING_BLOCKS / strips, 1, most);
     plan->groups = (uint32_t)clamp(
-        plan->is_batched ? divide_rounding_up(passes, SLUICE_REDUCING_BATCH) : passes, 1, most);
+        plan->is_batched ? divide_rounding_up(passes, clamp(batch, LEAST_BATCHED_SHARE, INT64_MAX)) : passes,
+        1, most);
     return strips;
 }
 
@@ -68,7 +75,7 @@ sluice_status run_on_gpu(const sluice_exec *exec, const sluice_kernel *kernel, s
         plan_map(plan);
         return queue(exec, launch, plan->groups, frame);
     }
-    int64_t strips = plan_reduction(plan, layout->by_column);
+    int64_t strips = plan_reduction(plan, layout->by_column, SLUICE_REDUCING_BATCH(kernel->parameter_count));
     int64_t blocks = strips * plan->groups;
     if (plan->groups == 1)
         return queue(exec, launch, blocks, frame);

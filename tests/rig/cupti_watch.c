@@ -47,6 +47,10 @@ static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_Ca
         note((uintptr_t)((const function##_params *)call->functionParams)->hStream <= LAST_DEFAULT_HANDLE,   \
              name);
     EACH_CALL_ON_A_STREAM(LOOK_AT_STREAM)
+    if (id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx)
+        note((uintptr_t)((const cuLaunchKernelEx_params *)call->functionParams)->config->hStream <=
+                 LAST_DEFAULT_HANDLE,
+             name);
     /* A copy or a fill that takes no stream uses the default one. */
     if ((strstr(name, "cuMemcpy") || strstr(name, "cuMemset")) && !strstr(name, "Async"))
         note(true, name);

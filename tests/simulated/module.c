@@ -103,10 +103,16 @@ CUresult cuModuleUnload(CUmodule module)
     THROUGH_DRIVER(simModuleUnload(module));
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                        CUstream stream, void **arguments, void **extra)
+CUresult cuFuncGetAttribute(int *value, int attribute, CUfunction function)
 {
-    THROUGH_DRIVER(simModuleLaunchKernel(function, grid_x, grid_y, grid_z, block_x, block_y, block_z,
-                                         shared_bytes, stream, arguments, extra));
+    *value = 90;
+    return (CUresult)(function && attribute == CU_FUNC_ATTRIBUTE_PTX_VERSION ? enter()
+                                                                             : simErrorInvalidValue);
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments, void **extra)
+{
+    THROUGH_DRIVER(simModuleLaunchKernel(function, config->gridDimX, config->gridDimY, config->gridDimZ,
+                                         config->blockDimX, config->blockDimY, config->blockDimZ,
+                                         config->sharedMemBytes, config->hStream, arguments, extra));
 }

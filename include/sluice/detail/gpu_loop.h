@@ -12,12 +12,14 @@ enum {
     SLUICE_BLOCK_THREADS = 256,
     /* The elements that a thread has in flight, when the range is large enough to fill the device so. */
     SLUICE_BATCH = 4,
-    SLUICE_REDUCING_BATCH = 8,
     /* A reduction's scratch memory is this many counters and then cells, all zero between launches. A cell is
      * a word of a block's totals and, in its upper half, a sign that the word is there. */
     SLUICE_SCRATCH_COUNTERS = 2048,
     SLUICE_WORD_BYTES = 4
 };
+
+/* The same in a reduction. Each parameter costs registers for each element, and so room for other blocks. */
+#define SLUICE_REDUCING_BATCH(parameters) ((parameters) <= 2 ? 8 : (parameters) == 3 ? 4 : 2)
 
 #if defined(SLUICE_AT_RUN_TIME) || defined(__CUDACC__) || defined(__HIP__)
 
@@ -33,7 +35,8 @@ template <class Kernel> struct sluice_gpu_loop {
     typedef typename Kernel::totals totals;
     typedef volatile uint64_t cell;
     enum {
-        batch = Kernel::reduces ? SLUICE_REDUCING_BATCH : SLUICE_BATCH,
+        parameters = (sizeof(frame) - sizeof(sluice_plan)) / sizeof(sluice_slot),
+        batch = Kernel::reduces ? SLUICE_REDUCING_BATCH(parameters) : SLUICE_BATCH,
         fan_in = 16,
         words = (sizeof(totals) + SLUICE_WORD_BYTES - 1) / SLUICE_WORD_BYTES,
         collected_at_once = words <= 2 ? 4 : 1,
@@ -214,6 +217,10 @@ template <class Kernel> struct sluice_gpu_loop {
     /* With no groups it does nothing, which is how a kernel is warmed. */
     SLUICE_ON_GPU void run(const frame &f)
     {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+        /* The driver may start it while the stream's last kernel is still ending. */
+        asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
         const sluice_plan &plan = f.sluice_tiling;
         if (plan.groups == 0)
             return;

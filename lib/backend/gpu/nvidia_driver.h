@@ -21,8 +21,8 @@
 #define DRIVER_FUNCTIONS(X)                                                                           \
     X(cuGetErrorName) X(cuDeviceGetName) X(cuStreamGetCtx)                                            \
     X(cuCtxGetCurrent) X(cuCtxSetCurrent) X(cuCtxGetDevice) X(cuCtxGetId)                             \
-    X(cuModuleLoadData) X(cuModuleGetFunction) X(cuModuleUnload) X(cuLaunchKernel)                    \
-    GREEN_CONTEXT_FUNCTIONS(X)
+    X(cuModuleLoadData) X(cuModuleGetFunction) X(cuModuleUnload) X(cuFuncGetAttribute)                \
+    X(cuLaunchKernelEx) GREEN_CONTEXT_FUNCTIONS(X)
 /* clang-format on */
 
 struct nvidia_driver {

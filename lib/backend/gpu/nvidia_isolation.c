@@ -86,10 +86,11 @@ static sluice_status blocker_launch(int device, void *blocker, void *stream, con
 {
     int64_t limit_ns = limit_us * 1000;
     void *arguments[] = {&word, &limit_ns};
+    CUlaunchConfig one_thread = {1, 1, 1, 1, 1, 1, 0, stream, NULL, 0};
     CUfunction function = NULL;
     struct visit visit = visit_device(device);
     DRIVER_CALL(&visit, cuModuleGetFunction, &function, blocker, "blocker");
-    DRIVER_CALL(&visit, cuLaunchKernel, function, 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL);
+    DRIVER_CALL(&visit, cuLaunchKernelEx, &one_thread, function, arguments, NULL);
     return visit_end(&visit);
 }
 

@@ -6,7 +6,10 @@
 #include <stdio.h>
 
 enum {
-    MOST_ARCHITECTURES = 128
+    MOST_ARCHITECTURES = 128,
+    /* From this architecture on, sluice/detail/gpu_loop.h waits for the kernel before. */
+    FIRST_TO_START_EARLY = 90,
+    FIRST_DRIVER_TO_CAPTURE_EARLY_STARTS = 12030
 };
 
 /* A compiler that is older than the device makes PTX for the newest that it knows, and the driver goes on. */
@@ -62,12 +65,25 @@ static sluice_status kernel_adopt(int device, const void *symbol,
     return visit_end(&visit);
 }
 
+static bool kernel_can_start_early(int device, void *function)
+{
+    int driver = 0, built_for = 0;
+    struct visit visit = visit_device(device);
+    VISIT_CALL(&visit, DriverGetVersion, &driver);
+    DRIVER_CALL(&visit, cuFuncGetAttribute, &built_for, CU_FUNC_ATTRIBUTE_PTX_VERSION, function);
+    return visit_end(&visit) == SLUICE_OK && driver >= FIRST_DRIVER_TO_CAPTURE_EARLY_STARTS &&
+           built_for >= FIRST_TO_START_EARLY;
+}
+
 static sluice_status kernel_launch(int device, void *stream, const struct launch *launch)
 {
     void *arguments[] = {launch->frame};
+    CUlaunchAttribute early = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                               .value.programmaticStreamSerializationAllowed = 1};
+    CUlaunchConfig shape = {launch->blocks,      1, 1, launch->threads, 1, 1, 0, stream, &early,
+                            launch->starts_early};
     struct visit visit = visit_to_launch(device);
-    DRIVER_CALL(&visit, cuLaunchKernel, launch->function, launch->blocks, 1, 1, launch->threads, 1, 1, 0,
-                stream, arguments, NULL);
+    DRIVER_CALL(&visit, cuLaunchKernelEx, &shape, launch->function, arguments, NULL);
     return visit_end(&visit);
 }
 
@@ -75,5 +91,6 @@ void platform_kernels_start(struct backend *table)
 {
     table->kernel_load = kernel_load;
     table->kernel_adopt = kernel_adopt;
+    table->kernel_can_start_early = kernel_can_start_early;
     table->kernel_launch = kernel_launch;
 }

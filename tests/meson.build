@@ -181,5 +181,7 @@ endforeach
 if not is_instrumented
   test('packaging', find_program('check_packaging.sh'),
        args: [meson.project_source_root(), meson.project_build_root(), cc.cmd_array()],
-       depends: [libsluice, libsluice_static, gpu_modules], suite: 'host')
+       depends: [libsluice, libsluice_static, gpu_modules], suite: 'once')
+  test('abi', find_program('abi/check.sh'), args: libsluice, suite: 'once')
+  test('named_tests', find_program('check_named_tests.sh'), suite: 'once')
 endif

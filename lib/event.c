@@ -16,8 +16,10 @@ sluice_status sluice_event_create(sluice_device *device, unsigned flags, sluice_
     *event = NULL;
     if (!device)
         return FAIL_NULL(device);
-    if (flags & ~SLUICE_EVENT_TIMING)
-        return FAIL(SLUICE_ERR_INVALID, "%#x has unknown event flags: give 0 or SLUICE_EVENT_TIMING", flags);
+    if (flags & ~(SLUICE_EVENT_TIMING | SLUICE_EVENT_BLOCKING))
+        return FAIL(SLUICE_ERR_INVALID,
+                    "%#x has unknown event flags: give 0, SLUICE_EVENT_TIMING or SLUICE_EVENT_BLOCKING",
+                    flags);
     sluice_event *created = malloc(sizeof *created);
     if (!created)
         return FAIL(SLUICE_ERR_NO_MEMORY, "cannot create an event: out of host memory");

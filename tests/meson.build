@@ -35,6 +35,7 @@ foreach name, worlds : {
   'options': ['host'],
   'stats': ['host'],
   'report': ['host'],
+  'scope': ['host', 'simulated-cuda'],
   'device': all_worlds,
   'stream': all_worlds,
   'pool': all_worlds,
@@ -140,6 +141,10 @@ foreach world : ['host', 'simulated-cuda', 'cuda', 'hip']
   test('soak', program, args: [world, '30000'], suite: world, is_parallel: world not in ['cuda', 'hip'],
        kwargs: test_settings)
 endforeach
+
+if has_cpp
+  test('owners', executable('test_owners', 'test_owners.cpp', dependencies: [sluice, cmocka]), suite: 'host')
+endif
 
 program = executable('test_unloading', 'test_unloading.c', include_directories: public_include,
                      dependencies: [cmocka, threads, dl])

@@ -300,6 +300,19 @@ TEST(manual_has_each_row_of_the_table)
     }
 }
 
+TEST(one_value_is_given_by_its_key)
+{
+    char value[32];
+    sluice_pool_options options = options_of("size=7 name='a\"b'");
+    assert_int_equal(sluice_pool_options_get(&options, "Size", value, sizeof value), 1);
+    assert_string_equal(value, "7");
+    assert_int_equal(sluice_pool_options_get(&options, "name", value, sizeof value), 3);
+    assert_string_equal(value, "a\"b");
+    assert_int_equal(sluice_pool_options_get(&options, "szie", value, sizeof value), -1);
+    assert_contains(sluice_last_error(), "did you mean size");
+    assert_int_equal(sluice_pool_options_get(&options, NULL, value, sizeof value), -1);
+}
+
 int main(int argc, char **argv)
 {
     rig_choose(argc, argv);
@@ -310,6 +323,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(bad_text_is_explained_and_changes_nothing),
         cmocka_unit_test(text_is_limited_to_64_kib),
         cmocka_unit_test(formatted_options_parse_back),
+        cmocka_unit_test(one_value_is_given_by_its_key),
         cmocka_unit_test(variables_are_trimmed_and_empty_ones_are_unset),
         cmocka_unit_test(bad_variable_is_named_and_changes_nothing),
         cmocka_unit_test(unknown_variable_gets_a_warning_with_the_nearest),

@@ -186,6 +186,37 @@ TEST(destroy_sends_waiters_away_and_waits_for_the_work)
     assert_int_equal(gate_passed(gate), 1);
 }
 
+struct interruption {
+    int asks, gives_up_at;
+    sluice_lease *to_release;
+};
+
+static int answer(void *arg)
+{
+    struct interruption *plan = arg;
+    if (++plan->asks == 3 && plan->to_release)
+        assert_ok(sluice_release_idle(plan->to_release));
+    return plan->asks == plan->gives_up_at;
+}
+
+TEST(interrupted_acquire_leaves_the_queue_but_a_hand_over_beats_it)
+{
+    sluice_pool *pool = make_pool("size=1");
+    sluice_lease held = take(pool), lease;
+    for (int at = 1; at <= 2; at++) {
+        struct interruption plan = {.gives_up_at = at};
+        assert_fails(sluice_acquire_interruptible(pool, SLUICE_NORMAL, PATIENCE_US, answer, &plan, &lease),
+                     SLUICE_ERR_CANCELLED, "cancelled");
+        assert_true(plan.asks == at && !lease.pool);
+    }
+    struct interruption plan = {.gives_up_at = 3, .to_release = &held};
+    assert_ok(sluice_acquire_interruptible(pool, SLUICE_NORMAL, PATIENCE_US, answer, &plan, &lease));
+    sluice_pool_stats stats = stats_of(pool, SLUICE_NORMAL);
+    assert_true(stats.waits == 2 && stats.waiting == 0 && stats.timeouts == 0);
+    assert_ok(sluice_release_idle(&lease));
+    assert_ok(sluice_pool_destroy(pool));
+}
+
 int main(int argc, char **argv)
 {
     rig_start(argc, argv);
@@ -195,6 +226,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(newcomer_does_not_overtake_a_waiter),
         cmocka_unit_test(next_waiter_is_served_after_the_head_gives_up),
         cmocka_unit_test(many_gets_all_or_none),
+        cmocka_unit_test(interrupted_acquire_leaves_the_queue_but_a_hand_over_beats_it),
         cmocka_unit_test(streams_are_set_aside_for_the_head_so_small_requests_cannot_starve_it),
         cmocka_unit_test(streams_set_aside_pass_on_when_their_waiter_leaves),
         cmocka_unit_test(urgent_acquire_passes_every_normal_waiter),

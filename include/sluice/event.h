@@ -15,7 +15,11 @@ typedef struct sluice_event sluice_event;
 /** A flag: the event notes when it was reached, which makes it a little slower. */
 #define SLUICE_EVENT_TIMING 1U
 
-/** @param flags 0 or SLUICE_EVENT_TIMING. */
+/** A flag: sluice_event_sync() sleeps until the driver wakes it, which is less prompt but takes no processor.
+ */
+#define SLUICE_EVENT_BLOCKING 2U
+
+/** @param flags 0, or either or both of the above. */
 SLUICE_API sluice_status sluice_event_create(sluice_device *device, unsigned flags, sluice_event **event);
 
 /** Destroys an event, even a pending one; streams that wait for it still do. NULL is fine. */

@@ -109,6 +109,14 @@ SLUICE_API sluice_status sluice_pool_options_from_env(sluice_pool_options *optio
  */
 SLUICE_API int sluice_pool_options_format(const sluice_pool_options *options, char *text, size_t capacity);
 
+/**
+ * Writes one option's value as it would be typed, but with no quotes round a name.
+ *
+ * @return As sluice_pool_options_format().
+ */
+SLUICE_API int sluice_pool_options_get(const sluice_pool_options *options, const char *key, char *text,
+                                       size_t capacity);
+
 /** Describes the options one by one, from index 0. NULL after the last. */
 SLUICE_API const sluice_option_help *sluice_pool_option_help(size_t index);
 

@@ -123,6 +123,23 @@ SLUICE_API SLUICE_MUST_CHECK sluice_status sluice_pool_next(sluice_pool *pool, s
 SLUICE_API SLUICE_MUST_CHECK sluice_status sluice_acquire(sluice_pool *pool, sluice_priority priority,
                                                           int64_t timeout_us, sluice_lease *lease);
 
+/** Returns nonzero to give the acquire up. It runs on the acquiring thread, and must not destroy the pool. */
+typedef int sluice_interrupt_fn(void *arg);
+
+/**
+ * As sluice_acquire(), for a caller that has a lock to drop or signals to answer, such as an interpreter.
+ *
+ * `is_interrupted` is asked before anything that can take time, and every 50 ms of a wait, in which the
+ * caller keeps its place.
+ *
+ * @return SLUICE_ERR_CANCELLED if it said so, unless the acquire was decided in the meantime.
+ */
+SLUICE_API SLUICE_MUST_CHECK sluice_status sluice_acquire_interruptible(sluice_pool *pool,
+                                                                        sluice_priority priority,
+                                                                        int64_t timeout_us,
+                                                                        sluice_interrupt_fn *is_interrupted,
+                                                                        void *arg, sluice_lease *lease);
+
 /**
  * Takes `count` distinct streams, or none. Callers that want several cannot deadlock each other.
  *

@@ -17,6 +17,7 @@
 #include <sluice/options.h>
 #include <sluice/pool.h>
 #include <sluice/report.h>
+#include <sluice/scope.h>
 #include <sluice/stats.h>
 #include <sluice/status.h>
 #include <sluice/stream.h>

@@ -106,7 +106,7 @@ SLOW_PATH static sluice_status acquire_slow(sluice_pool *pool, sluice_priority p
         return FAIL(SLUICE_ERR_INVALID, "pool \"%s\" can never give %d %s streams at once: it has at most %u",
                     pool->options.name, count, lane_title(lane), lane->capacity);
     if (pool->options.kind == SLUICE_POOL_LEASE)
-        return lease_acquire(lane, delivery_limit_wait(timeout_us), (uint32_t)count, leases);
+        return lease_acquire(lane, delivery_limit_wait(timeout_us), NULL, (uint32_t)count, leases);
 
     ring_acquire(lane, (uint32_t)count, leases);
     return SLUICE_OK;
@@ -137,6 +137,22 @@ sluice_status sluice_acquire(sluice_pool *pool, sluice_priority priority, int64_
         }
     }
     return acquire_slow(pool, priority, timeout_us, 1, lease, __func__);
+}
+
+sluice_status sluice_acquire_interruptible(sluice_pool *pool, sluice_priority priority, int64_t timeout_us,
+                                           sluice_interrupt_fn *is_interrupted, void *arg,
+                                           sluice_lease *lease)
+{
+    bool can_wait =
+        pool && (unsigned)priority < LANES && lease && route_of(&pool->lanes[priority]) == ROUTE_LEASE;
+    if (!can_wait || !is_interrupted)
+        return acquire_slow(pool, priority, timeout_us, 1, lease, __func__);
+    struct lane *lane = &pool->lanes[priority];
+    if (slot_acquire_fast(lane, lease))
+        return SLUICE_OK;
+    *lease = (sluice_lease){0};
+    return lease_acquire(lane, delivery_limit_wait(timeout_us), &(struct interrupter){is_interrupted, arg}, 1,
+                         lease);
 }
 
 sluice_status sluice_acquire_many(sluice_pool *pool, sluice_priority priority, int64_t timeout_us, int count,

@@ -5,6 +5,10 @@
 
 #include <inttypes.h>
 
+enum {
+    INTERRUPT_US = 50000
+};
+
 enum sleep {
     AWAKE,
     NAPPING, /* It polls, and will wake by itself. */
@@ -15,6 +19,8 @@ struct blocked_thread {
     struct waiter waiter;
     struct bell bell;
     enum sleep sleep;
+    const struct interrupter *interrupter;
+    int64_t next_ask;
 };
 
 /* ---- Waiting ---- */
@@ -35,6 +41,20 @@ static bool must_poll(const struct lane *lane, const struct waiter *waiter)
     return waiter == waiters_head(lane) && lane->draining.first;
 }
 
+static void plan_next_ask(struct blocked_thread *thread)
+{
+    thread->next_ask = thread->interrupter ? clock_deadline(INTERRUPT_US) : CLOCK_NEVER;
+}
+
+/* Hold no lock. */
+static bool is_interrupted(struct blocked_thread *thread)
+{
+    if (!thread->interrupter || clock_now() < thread->next_ask)
+        return false;
+    plan_next_ask(thread);
+    return thread->interrupter->ask(thread->interrupter->arg);
+}
+
 static void wait_for_hand_over(struct lane *lane, struct blocked_thread *thread, int64_t deadline)
 {
     struct waiter *waiter = &thread->waiter;
@@ -44,6 +64,7 @@ static void wait_for_hand_over(struct lane *lane, struct blocked_thread *thread,
         return;
     waiter_settle_in(lane, waiter);
     bell_init(&thread->bell);
+    plan_next_ask(thread);
 
     /* Growth comes last before each sleep: another thread's may have failed while we had no lock. */
     for (search_grow(lane, waiter); waiter_is_pending(waiter) && clock_now() < deadline;
@@ -51,10 +72,14 @@ static void wait_for_hand_over(struct lane *lane, struct blocked_thread *thread,
         bool polls = must_poll(lane, waiter);
         thread->sleep = polls ? NAPPING : ASLEEP;
         lane_unlock(lane);
+        int64_t until = clock_min(thread->next_ask, deadline);
         bell_wait(&thread->bell,
-                  polls ? clock_min(clock_deadline(lane->pool->options.poll_us), deadline) : deadline);
+                  polls ? clock_min(clock_deadline(lane->pool->options.poll_us), until) : until);
+        bool gives_up = is_interrupted(thread);
         lane_lock(lane);
         thread->sleep = AWAKE;
+        if (gives_up && waiter_is_pending(waiter))
+            waiter_fail(lane, waiter, SLUICE_ERR_CANCELLED);
         if (must_poll(lane, waiter) && process_begin_background()) {
             search_poll(lane, waiter, SIZE_MAX);
             process_end_background();
@@ -71,13 +96,16 @@ void lease_explain(const struct lane *lane, const struct waiter *waiter, int64_t
                      lane->pool->options.name, waiter->wanted, lane_size(lane), lane_title(lane),
                      timeout_us > 0 ? timeout_us : 0,
                      lane->priority == SLUICE_URGENT ? "urgent_size" : "max_size");
+    else if (waiter->outcome == SLUICE_ERR_CANCELLED)
+        error_format("the acquire on pool \"%s\" was cancelled", lane->pool->options.name);
     else
         pool_explain_halt(lane->pool, waiter->outcome);
 }
 
-static sluice_status acquire(struct lane *lane, int64_t timeout_us, struct waiter wanted)
+static sluice_status acquire(struct lane *lane, int64_t timeout_us, const struct interrupter *interrupter,
+                             struct waiter wanted)
 {
-    struct blocked_thread thread = {.waiter = wanted};
+    struct blocked_thread thread = {.waiter = wanted, .interrupter = interrupter};
     struct waiter *waiter = &thread.waiter;
     waiter->outcome = SLUICE_NOT_READY;
     waiter->wake = wake_thread;
@@ -88,6 +116,13 @@ static sluice_status acquire(struct lane *lane, int64_t timeout_us, struct waite
 
     lane_lock(lane);
     lane->visitors++;
+    if (interrupter) {
+        lane_unlock(lane);
+        bool gives_up = is_interrupted(&thread);
+        lane_lock(lane);
+        if (gives_up)
+            waiter_fail(lane, waiter, SLUICE_ERR_CANCELLED);
+    }
     search_for(lane, waiter);
     if (waiter_is_pending(waiter) && waiter->may_wait)
         wait_for_hand_over(lane, &thread, deadline);
@@ -100,9 +135,11 @@ static sluice_status acquire(struct lane *lane, int64_t timeout_us, struct waite
     return waiter->outcome;
 }
 
-sluice_status lease_acquire(struct lane *lane, int64_t timeout_us, uint32_t count, sluice_lease *leases)
+sluice_status lease_acquire(struct lane *lane, int64_t timeout_us, const struct interrupter *interrupter,
+                            uint32_t count, sluice_lease *leases)
 {
-    sluice_status status = acquire(lane, timeout_us, (struct waiter){.wanted = count, .leases = leases});
+    sluice_status status =
+        acquire(lane, timeout_us, interrupter, (struct waiter){.wanted = count, .leases = leases});
     if (status == SLUICE_OK && seat_take())
         atomic_store_explicit(&lane_own_cursor(lane)->position,
                               (uint32_t)(leases[0].token & TOKEN_INDEX_MASK), memory_order_relaxed);
@@ -111,7 +148,8 @@ sluice_status lease_acquire(struct lane *lane, int64_t timeout_us, uint32_t coun
 
 sluice_status lease_acquire_spare(struct lane *lane, sluice_lease *lease)
 {
-    return acquire(lane, SLUICE_NO_WAIT, (struct waiter){.wanted = 1, .leases = lease, .is_optional = true});
+    return acquire(lane, SLUICE_NO_WAIT, NULL,
+                   (struct waiter){.wanted = 1, .leases = lease, .is_optional = true});
 }
 
 /* ---- Giving back ---- */

@@ -39,6 +39,15 @@ static const struct option *nearest_option(struct span key, bool *exact)
     return nearest;
 }
 
+static sluice_status find_option(struct span key, const struct option **option)
+{
+    bool exact;
+    *option = nearest_option(key, &exact);
+    return exact ? SLUICE_OK
+                 : FAIL(SLUICE_ERR_INVALID, "\"%s\" is not an option: did you mean %s?", SPAN_SHOWN(key),
+                        (*option)->help.key);
+}
+
 static sluice_status edit_begin(struct edit *edit, const sluice_pool_options *theirs)
 {
     sluice_status status = options_import(theirs, &edit->options);
@@ -121,8 +130,8 @@ static sluice_status parse_pair(struct edit *edit, const char **at)
     struct span key = take_word(at);
     if (key.length == 0)
         return FAIL(SLUICE_ERR_INVALID, "an = has no key before it: write key=value");
-    bool exact;
-    const struct option *option = nearest_option(key, &exact);
+    const struct option *option;
+    bool exact = find_option(key, &option) == SLUICE_OK;
     *at += strspn(*at, BLANKS QUOTES);
     if (**at != '=')
         return exact ? FAIL(SLUICE_ERR_INVALID, "%s has no = after it: write %s=value, where the value is %s",
@@ -130,8 +139,7 @@ static sluice_status parse_pair(struct edit *edit, const char **at)
                      : FAIL(SLUICE_ERR_INVALID, "\"%s\" is not a key=value pair; the nearest key is %s",
                             SPAN_SHOWN(key), option->help.key);
     if (!exact)
-        return FAIL(SLUICE_ERR_INVALID, "\"%s\" is not an option: did you mean %s?", SPAN_SHOWN(key),
-                    option->help.key);
+        return SLUICE_ERR_INVALID;
     *at += 1 + strspn(*at + 1, BLANKS);
     return parse_value(edit, option, at);
 }
@@ -182,6 +190,24 @@ int sluice_pool_options_format(const sluice_pool_options *options, char *text, s
         text_append(&out, "%s%s=", i > 0 ? ", " : "", option_at(i)->help.key);
         option_print(option_at(i), &edit.options, &out);
     }
+    return (int)out.length;
+}
+
+int sluice_pool_options_get(const sluice_pool_options *options, const char *key, char *text, size_t capacity)
+{
+    struct edit edit;
+    if (edit_begin(&edit, options) != SLUICE_OK)
+        return -1;
+    if (!key || (!text && capacity > 0))
+        return FAIL_WITH(-1, "%s: %s is NULL", __func__, key ? "text" : "key");
+    const struct option *option;
+    if (find_option(span_trimmed(key), &option) != SLUICE_OK)
+        return -1;
+    struct text out = text_begin(text, capacity);
+    if (option->type == OPTION_NAME)
+        text_append(&out, "%.*s", (int)sizeof edit.options.name, edit.options.name);
+    else
+        option_print(option, &edit.options, &out);
     return (int)out.length;
 }
 

@@ -28,9 +28,8 @@ static void deliver(struct lane *lane, struct notice *notice)
 {
     struct request *request = CONTAINER_OF(notice, struct request, notice);
     sluice_status outcome = request->waiter.outcome;
-    if (outcome == SLUICE_ERR_CANCELLED)
-        error_format("the acquire on pool \"%s\" was cancelled", lane->pool->options.name);
-    else if (outcome == SLUICE_ERR_TIMEOUT || outcome == atomic_load(&lane->halt))
+    if (outcome == SLUICE_ERR_TIMEOUT || outcome == SLUICE_ERR_CANCELLED ||
+        outcome == atomic_load(&lane->halt))
         lease_explain(lane, &request->waiter, request->timeout_us);
     else if (outcome != SLUICE_OK)
         error_format("pool \"%s\" could not give a stream: %s", lane->pool->options.name,

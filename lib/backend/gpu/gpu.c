@@ -251,7 +251,8 @@ static sluice_status event_create(int device, unsigned flags, void **event)
     gpu_event created = NULL;
     struct visit visit = visit_device(device);
     VISIT_CALL(&visit, EventCreateWithFlags, &created,
-               flags & SLUICE_EVENT_TIMING ? GPU(EventDefault) : GPU(EventDisableTiming));
+               (flags & SLUICE_EVENT_TIMING ? GPU(EventDefault) : GPU(EventDisableTiming)) |
+                   (flags & SLUICE_EVENT_BLOCKING ? GPU(EventBlockingSync) : 0));
     *event = created;
     return visit_end(&visit);
 }

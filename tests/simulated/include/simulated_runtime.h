@@ -31,6 +31,7 @@ enum {
     SIM(StreamDefault) = 0,
     SIM(StreamNonBlocking) = 1,
     SIM(EventDefault) = 0,
+    SIM(EventBlockingSync) = 1,
     SIM(EventDisableTiming) = 2,
     SIM(HostAllocPortable) = 1,
     SIM(MemAttachGlobal) = 1,

@@ -1,0 +1,58 @@
+/** @file
+ * Variables that give back what they hold when they leave their scope, where the compiler can do that.
+ *
+ *     SLUICE_SCOPED_LEASE(lease);
+ *     if (sluice_acquire(pool, SLUICE_NORMAL, timeout_us, &lease) != SLUICE_OK)
+ *         return false;
+ *
+ * Each starts empty, and an empty one does nothing. To learn of a failure, give it back yourself; a pointer
+ * must then be set to NULL. longjmp() and exit() leave no scope.
+ */
+#ifndef SLUICE_SCOPE_H
+#define SLUICE_SCOPE_H
+
+#include <sluice/exec.h>
+
+/* C++ has sluice/sluice.hpp. */
+#if __has_attribute(cleanup) && !defined(__cplusplus)
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare. */
+#define SLUICE_SCOPED_POOL(name) __attribute__((cleanup(sluice_end_pool))) sluice_pool *name = NULL
+#define SLUICE_SCOPED_STREAM(name)                                                                           \
+    __attribute__((cleanup(sluice_end_stream))) sluice_owned_stream *name = NULL
+#define SLUICE_SCOPED_EVENT(name) __attribute__((cleanup(sluice_end_event))) sluice_event *name = NULL
+/** These two do not wait for the work: see sluice_release(). */
+#define SLUICE_SCOPED_LEASE(name) __attribute__((cleanup(sluice_end_lease))) sluice_lease name = {0}
+#define SLUICE_SCOPED_EXEC(name) __attribute__((cleanup(sluice_end_exec))) sluice_exec name = {0}
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static inline void sluice_end_pool(sluice_pool **pool)
+{
+    sluice_pool_destroy(*pool);
+}
+
+static inline void sluice_end_stream(sluice_owned_stream **stream)
+{
+    sluice_stream_destroy(*stream);
+}
+
+static inline void sluice_end_event(sluice_event **event)
+{
+    sluice_event_destroy(*event);
+}
+
+static inline void sluice_end_lease(sluice_lease *lease)
+{
+    if (lease->pool)
+        sluice_release(lease);
+}
+
+static inline void sluice_end_exec(sluice_exec *exec)
+{
+    if (exec->stream.device)
+        sluice_exec_close(exec);
+}
+
+#endif
+
+#endif

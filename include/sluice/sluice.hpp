@@ -1,0 +1,284 @@
+/** @file
+ * Move-only owners for C++17. Each gives back what it holds when it is destroyed, and `get()` gives the C
+ * calls their argument. A failure throws sluice::error, except in a destructor.
+ *
+ * A pool must outlive its leases and executors.
+ */
+#ifndef SLUICE_SLUICE_HPP
+#define SLUICE_SLUICE_HPP
+
+#include <sluice/sluice.h>
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace sluice
+{
+
+/** Its what() is the sentence of sluice_last_error(). */
+class error : public std::runtime_error
+{
+  public:
+    explicit error(sluice_status status) : std::runtime_error(sluice_last_error()), status_(status)
+    {
+    }
+    [[nodiscard]] sluice_status status() const noexcept
+    {
+        return status_;
+    }
+
+  private:
+    sluice_status status_;
+};
+
+/** Throws for a failure. Returns false for SLUICE_NOT_READY. */
+inline bool check(sluice_status status)
+{
+    if (status != SLUICE_OK && status != SLUICE_NOT_READY)
+        throw error(status);
+    return status == SLUICE_OK;
+}
+
+using timeout = std::chrono::microseconds;
+inline constexpr timeout no_wait{SLUICE_NO_WAIT}, forever{SLUICE_FOREVER};
+
+namespace detail
+{
+
+template <auto destroy> struct destroyer {
+    template <class Object> void operator()(Object *object) const noexcept
+    {
+        destroy(object);
+    }
+};
+
+/* For a struct that is held by value, and is zeroed when it is given back. */
+template <class Held, sluice_status (*give_back)(Held *)> class holder
+{
+  public:
+    holder() noexcept = default;
+    /** Takes over what a C call or a callback gave, and zeroes it. */
+    explicit holder(Held &held) noexcept : held_(std::exchange(held, {}))
+    {
+    }
+    holder(holder &&other) noexcept : holder(other.held_)
+    {
+    }
+    holder &operator=(holder &&other) noexcept
+    {
+        holder old(std::move(other));
+        std::swap(held_, old.held_);
+        return *this;
+    }
+    ~holder()
+    {
+        if (*this)
+            give_back(&held_);
+    }
+
+    explicit operator bool() const noexcept
+    {
+        return held_.stream.device != nullptr;
+    }
+    [[nodiscard]] Held *get() noexcept
+    {
+        return &held_;
+    }
+    [[nodiscard]] const Held *get() const noexcept
+    {
+        return &held_;
+    }
+    [[nodiscard]] sluice_stream view() const noexcept
+    {
+        return held_.stream;
+    }
+    /** As in `lease.native<cudaStream_t>()`. */
+    template <class Handle = void *> [[nodiscard]] Handle native() const noexcept
+    {
+        return static_cast<Handle>(held_.stream.native);
+    }
+
+  private:
+    Held held_{};
+};
+
+} // namespace detail
+
+/** Its destructor is release(). */
+class lease : public detail::holder<sluice_lease, sluice_release>
+{
+  public:
+    using holder::holder;
+    void release()
+    {
+        check(sluice_release(get()));
+    }
+    void release_idle()
+    {
+        check(sluice_release_idle(get()));
+    }
+    void finish()
+    {
+        check(sluice_finish(get()));
+    }
+};
+
+class pool
+{
+  public:
+    /** The defaults, then `options` as in "kind=lease, size=8", then the environment. */
+    explicit pool(const std::string &options = "") : pool(read(options))
+    {
+    }
+    explicit pool(const sluice_pool_options &options)
+    {
+        sluice_pool *created = nullptr;
+        check(sluice_pool_create(&options, &created));
+        pool_.reset(created);
+    }
+
+    [[nodiscard]] lease acquire(sluice_priority priority = SLUICE_NORMAL, timeout wait = forever) const
+    {
+        lease taken;
+        check(sluice_acquire(get(), priority, wait.count(), taken.get()));
+        return taken;
+    }
+
+    /** Gives nothing, and does not throw, when time runs out. */
+    [[nodiscard]] std::optional<lease> try_acquire(sluice_priority priority = SLUICE_NORMAL,
+                                                   timeout wait = no_wait) const
+    {
+        lease taken;
+        sluice_status status = sluice_acquire(get(), priority, wait.count(), taken.get());
+        if (status == SLUICE_ERR_TIMEOUT)
+            return std::nullopt;
+        check(status);
+        return taken;
+    }
+
+    [[nodiscard]] sluice_pool *get() const noexcept
+    {
+        return pool_.get();
+    }
+    [[nodiscard]] sluice_device *device() const noexcept
+    {
+        return sluice_pool_device(get());
+    }
+
+  private:
+    static sluice_pool_options read(const std::string &text)
+    {
+        sluice_pool_options options;
+        check(sluice_pool_options_init(&options, sizeof options));
+        check(sluice_pool_options_parse(&options, text.c_str()));
+        check(sluice_pool_options_from_env(&options, nullptr));
+        return options;
+    }
+
+    std::unique_ptr<sluice_pool, detail::destroyer<sluice_pool_destroy>> pool_;
+};
+
+/** A stream outside any pool. */
+class stream
+{
+  public:
+    explicit stream(sluice_device *device, int priority = 0, unsigned flags = 0)
+    {
+        sluice_owned_stream *created = nullptr;
+        check(sluice_stream_create(device, priority, flags, &created));
+        stream_.reset(created);
+    }
+
+    void sync() const
+    {
+        check(sluice_stream_sync(view()));
+    }
+    [[nodiscard]] sluice_owned_stream *get() const noexcept
+    {
+        return stream_.get();
+    }
+    [[nodiscard]] sluice_stream view() const noexcept
+    {
+        return sluice_stream_view(get());
+    }
+    template <class Handle = void *> [[nodiscard]] Handle native() const noexcept
+    {
+        return static_cast<Handle>(view().native);
+    }
+
+  private:
+    std::unique_ptr<sluice_owned_stream, detail::destroyer<sluice_stream_destroy>> stream_;
+};
+
+class event
+{
+  public:
+    explicit event(sluice_device *device, unsigned flags = 0)
+    {
+        sluice_event *created = nullptr;
+        check(sluice_event_create(device, flags, &created));
+        event_.reset(created);
+    }
+
+    void record(sluice_stream on) const
+    {
+        check(sluice_event_record(get(), on));
+    }
+    void sync() const
+    {
+        check(sluice_event_sync(get()));
+    }
+    [[nodiscard]] bool is_reached() const
+    {
+        return check(sluice_event_query(get()));
+    }
+    [[nodiscard]] sluice_event *get() const noexcept
+    {
+        return event_.get();
+    }
+
+  private:
+    std::unique_ptr<sluice_event, detail::destroyer<sluice_event_destroy>> event_;
+};
+
+/** Its destructor is close(). */
+class executor : public detail::holder<sluice_exec, sluice_exec_close>
+{
+  public:
+    using holder::holder;
+    executor() noexcept = default;
+    explicit executor(const pool &from, sluice_priority priority = SLUICE_NORMAL, timeout wait = forever)
+        : executor(from.acquire(priority, wait))
+    {
+    }
+    explicit executor(lease &&taken)
+    {
+        check(sluice_exec_adopt(taken.get(), get()));
+    }
+    /** Round a stream that stays the caller's. */
+    explicit executor(sluice_stream wrapped, sluice_priority priority = SLUICE_NORMAL)
+    {
+        check(sluice_exec_wrap(wrapped, priority, get()));
+    }
+
+    void sync() const
+    {
+        check(sluice_exec_sync(get()));
+    }
+    void close()
+    {
+        check(sluice_exec_close(get()));
+    }
+    void finish()
+    {
+        check(sluice_exec_finish(get()));
+    }
+};
+
+} // namespace sluice
+
+#endif

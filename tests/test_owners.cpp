@@ -1,0 +1,107 @@
+// The C++ owners, on the host backend.
+#include <sluice/sluice.hpp>
+
+#include <array>
+#include <csetjmp>
+#include <cstdarg>
+#include <cstring>
+#include <type_traits>
+#include <vector>
+
+extern "C" {
+#include <cmocka.h>
+}
+
+namespace
+{
+
+template <class... Owner>
+constexpr bool are_move_only = ((std::is_nothrow_move_constructible_v<Owner> &&
+                                 std::is_nothrow_move_assignable_v<Owner> &&
+                                 !std::is_copy_constructible_v<Owner> &&
+                                 !std::is_copy_assignable_v<Owner>)&&...);
+static_assert(are_move_only<sluice::pool, sluice::lease, sluice::stream, sluice::event, sluice::executor>);
+
+SLUICE_KERNEL(count_up, (SLUICE_ROW(i), SLUICE_OUT(int64_t, x)), x = i;)
+
+uint64_t leased(const sluice::pool &pool)
+{
+    sluice_pool_stats stats;
+    sluice::check(sluice_pool_get_stats(pool.get(), SLUICE_NORMAL, &stats, sizeof stats));
+    return stats.leased;
+}
+
+template <class Call> void assert_throws(sluice_status wanted, const char *part, Call call)
+{
+    bool is_as_wanted = false;
+    try {
+        call();
+    } catch (const sluice::error &error) {
+        is_as_wanted = error.status() == wanted && std::strstr(error.what(), part) != nullptr;
+    }
+    assert_true(is_as_wanted);
+}
+
+void lease_is_given_back_once_however_it_moves(void ** /*state*/)
+{
+    sluice::pool pool("backend=host kind=lease size=3");
+    std::vector<sluice::lease> leases;
+    while (auto lease = pool.try_acquire())
+        leases.push_back(std::move(*lease));
+    assert_int_equal(leased(pool), 3);
+    void *last = leases[2].native();
+    leases[0] = std::move(leases[2]);
+    assert_true(leased(pool) == 2 && leases[0].native() == last && !leases[2]);
+    leases[0] = std::move(leases.front());
+    assert_ptr_equal(leases[0].native(), last);
+    leases[1].finish();
+    assert_throws(SLUICE_ERR_INVALID, "already given back", [&] { leases[1].release(); });
+    leases.clear();
+    assert_int_equal(leased(pool), 0);
+}
+
+void failures_throw_and_unwinding_gives_everything_back(void ** /*state*/)
+{
+    assert_throws(SLUICE_ERR_INVALID, "did you mean size", [] { sluice::pool pool("szie=1"); });
+    sluice_device *device = nullptr;
+    assert_throws(SLUICE_ERR_TIMEOUT, "within 1000 us", [&] {
+        sluice::pool pool("backend=host kind=lease size=2");
+        device = pool.device();
+        sluice::stream stream(device);
+        sluice::event event(device);
+        sluice::lease lease = pool.acquire();
+        sluice::executor executor(pool), another(pool, SLUICE_NORMAL, std::chrono::milliseconds(1));
+    });
+    assert_int_equal(sluice_device_reset(device), SLUICE_OK);
+}
+
+void executors_run_kernels_on_pooled_and_owned_streams(void ** /*state*/)
+{
+    sluice::pool pool("backend=host kind=lease size=1");
+    sluice::stream stream(pool.device());
+    sluice::event event(pool.device());
+    std::array<sluice::executor, 2> executors{sluice::executor(pool.acquire()),
+                                              sluice::executor(stream.view())};
+    for (sluice::executor &executor : executors) {
+        std::array<int64_t, 5> numbers{};
+        sluice::check(
+            sluice_launch(executor.get(), count_up, sluice_range1(5), sluice_array(numbers.data(), 5)));
+        event.record(executor.view());
+        event.sync();
+        assert_true(event.is_reached() && numbers[4] == 4);
+        executor.finish();
+    }
+    assert_int_equal(leased(pool), 0);
+}
+
+} // namespace
+
+int main()
+{
+    const CMUnitTest tests[] = {
+        cmocka_unit_test(lease_is_given_back_once_however_it_moves),
+        cmocka_unit_test(failures_throw_and_unwinding_gives_everything_back),
+        cmocka_unit_test(executors_run_kernels_on_pooled_and_owned_streams),
+    };
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
+}

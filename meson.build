@@ -19,11 +19,18 @@ add_project_arguments(
   language: 'c',
 )
 
+# Inside another project or a wheel, only the library is wanted unless more is asked for.
+is_embedded = meson.is_subproject() or get_option('python')
+
 subdir('include')
 subdir('lib/backend/gpu')
 subdir('lib')
 
-if get_option('examples').allowed()
+subdir('tools')
+if get_option('python')
+  subdir('python')
+endif
+if get_option('examples').disable_auto_if(is_embedded).allowed()
   subdir('examples')
 endif
 subdir('tests')

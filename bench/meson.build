@@ -1,4 +1,5 @@
-bench_option = get_option('bench').require(can_build_kernels, error_message: 'it needs CUDA, nvcc and a C++ compiler')
+bench_option = get_option('bench').disable_auto_if(is_embedded)
+bench_option = bench_option.require(can_build_kernels, error_message: 'it needs CUDA, nvcc and a C++ compiler')
 google_benchmark = dependency('benchmark', required: bench_option)
 if not google_benchmark.found()
   subdir_done()
@@ -6,7 +7,7 @@ endif
 
 bench_common = declare_dependency(
   link_with: static_library('bench-common', 'common.c', dependencies: [sluice, cuda]),
-  dependencies: [sluice, cuda, libm],
+  dependencies: [load_generator, cuda, libm],
 )
 
 subdir('acquire')

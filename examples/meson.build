@@ -7,6 +7,15 @@ plain_examples = {
   'cg': executable('cg', 'cg.c', dependencies: [sluice, threads]),
   'kernels': executable('kernels', 'kernels.c', dependencies: sluice),
 }
+# These need another library. The tests in tests/python drive them.
+foreach name, needed : {
+  'http_service': dependency('libmicrohttpd', version: '>=0.9.74', required: false),
+  'ranks': dependency('mpi-c', 'ompi-c', 'mpich', method: 'pkg-config', include_type: 'system', required: false),
+}
+  if needed.found()
+    executable(name, name + '.c', dependencies: [sluice, threads, needed])
+  endif
+endforeach
 if can_build_kernels
   cuda_kernels = executable('cuda_kernels', kernels.process('cuda_kernels.cu'),
                             link_language: 'cpp', dependencies: [sluice, cuda])

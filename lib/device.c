@@ -97,9 +97,11 @@ static sluice_status start_afresh(sluice_device *device, sluice_status (*reset)(
 void device_catch_up(sluice_device *device)
 {
     const struct backend *backend = device->backend;
-    if (backend->device_was_reset && device->residents == 0 && device_is_usable(device) &&
-        backend->device_was_reset(device->index))
+    if (!backend->device_was_reset || device->residents > 0 || !turn_take(&device->turn_to_catch_up))
+        return;
+    if (device->residents == 0 && device_is_usable(device) && backend->device_was_reset(device->index))
         (void)start_afresh(device, backend->device_accept_reset);
+    turn_end(&device->turn_to_catch_up);
 }
 
 sluice_status device_add_resident(sluice_device *device)

@@ -5,6 +5,7 @@
 #include "base/attachment.h"
 #include "base/list.h"
 #include "base/process.h"
+#include "base/turn.h"
 #include "status.h"
 
 #include <stdatomic.h>
@@ -36,6 +37,7 @@ struct sluice_device {
     void *allocations;
     _Atomic size_t residents; /* Also read without it. */
     bool is_resetting;
+    struct turn turn_to_catch_up;
 };
 
 /* Calls the backend, unless the device is lost or inherited. A failure reads "cannot <action> on CUDA

@@ -82,11 +82,12 @@ settings = {
 }
 
 # Threads, exit handlers and thread-local destructors point into the library, so it is never unloaded.
+stay_loaded = '-Wl,-z,nodelete'
 version_script = files('sluice.map')
 libsluice = shared_library('sluice',
   library_sources,
   c_args: cc.get_supported_arguments('-fno-semantic-interposition'),
-  link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'sluice.map', '-Wl,-z,nodelete'],
+  link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'sluice.map', stay_loaded],
   link_depends: version_script,
   version: meson.project_version(),
   soversion: '0',
@@ -110,6 +111,13 @@ sealed = custom_target(
 )
 libsluice_static = static_library('sluice', sealed, dependencies: [threads, dl], install: true)
 
+# The library looks beside itself first, which in a wheel is the package's folder.
+module_place = {'install_dir': module_dir}
+if get_option('python')
+  package_dir = import('python').find_installation(pure: false).get_install_dir() / 'sluice'
+  module_place = {'install_dir': package_dir, 'install_tag': 'python-runtime'}
+endif
+
 gpu_modules = []
 foreach name, vendor : {'cuda': [cuda, 'nvidia'], 'hip': [hip, hip_platform]}
   if vendor[0].found()
@@ -121,18 +129,28 @@ foreach name, vendor : {'cuda': [cuda, 'nvidia'], 'hip': [hip, hip_platform]}
       link_args: gpu_module_link_args,
       gnu_symbol_visibility: 'hidden',
       install: true,
-      install_dir: module_dir,
+      kwargs: module_place,
     )
   endif
 endforeach
 
 sluice = declare_dependency(link_with: libsluice, include_directories: public_include, dependencies: libm)
 sluice_static = declare_dependency(link_with: libsluice_static, include_directories: public_include,
-                                   dependencies: [threads, dl, libm])
+                                   dependencies: [threads, dl, libm], link_args: stay_loaded)
 meson.override_dependency('sluice', sluice)
 
 import('pkgconfig').generate(libsluice,
   description: 'Pools of CUDA and HIP streams for the threads of a service',
   libraries: '-lm', # For kernels' bodies.
-  libraries_private: [threads, dl],
+  libraries_private: [threads, dl, stay_loaded],
 )
+
+package = {
+  'VERSION': meson.project_version(),
+  'LIBDIR': get_option('prefix') / get_option('libdir'),
+  'INCLUDEDIR': get_option('prefix') / get_option('includedir'),
+}
+foreach file : ['sluice-config.cmake', 'sluice-config-version.cmake']
+  configure_file(input: 'cmake' / file + '.in', output: file, configuration: package, format: 'cmake@',
+                 install_dir: get_option('libdir') / 'cmake/sluice', install_tag: 'devel')
+endforeach

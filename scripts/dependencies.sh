@@ -4,7 +4,7 @@
 
 tools=$PWD/.tools
 cuda_toolkit=$tools/cuda/nvidia/cu13
-PATH=$tools/venv/bin:$PATH:/usr/local/cuda/bin:$cuda_toolkit/bin
+PATH=$tools/venv/bin:$tools/prometheus/usr/bin:$PATH:/usr/local/cuda/bin:$cuda_toolkit/bin
 missing=()
 
 # want PACKAGE COMMAND...: the package is needed if the command fails.
@@ -66,6 +66,14 @@ install_cuda() {
 install_hip() {
     want libamdhip64-dev has_header hip/hip_runtime_api.h
     install_wanted
+}
+
+# Unpacked and not installed, which would start a Prometheus server.
+install_promtool() {
+    ! command -v promtool >/dev/null || return 0
+    echo "Unpacking Debian's prometheus into .tools, for promtool"
+    mkdir -p "$tools/prometheus"
+    (cd "$tools/prometheus" && apt-get -qq -o APT::Sandbox::User=root download prometheus && dpkg -x ./*.deb . && rm ./*.deb)
 }
 
 # Where no fitting toolkit can be had, the library's own error later says how to go on without the GPU.

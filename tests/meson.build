@@ -1,4 +1,4 @@
-cmocka = dependency('cmocka', required: get_option('tests'))
+cmocka = dependency('cmocka', required: get_option('tests').disable_auto_if(is_embedded))
 if not cmocka.found()
   subdir_done()
 endif
@@ -148,7 +148,9 @@ endif
 
 program = executable('test_unloading', 'test_unloading.c', include_directories: public_include,
                      dependencies: [cmocka, threads, dl])
+plugin = shared_module('plugin', link_whole: libsluice_static, dependencies: sluice_static)
 test('unloading', program, args: libsluice, suite: 'host')
+test('unloading_static', program, args: plugin, suite: 'host')
 
 program = executable('test_queue_settings', 'test_queue_settings.c',
   c_args: '-DDRIVER_STUB="@0@"'.format(simulated_driver.full_path()),

@@ -18,7 +18,8 @@ enum {
     POOLS = 3,
     CELLS = POOLS * 2 * MOST_STREAMS,
     /* What the pools keep for reuse settles, and is far less than this. */
-    MOST_GROWTH_BYTES = 1 << 20
+    MOST_GROWTH_BYTES = 1 << 20,
+    MOST_RESIDENT_GROWTH_KIB = 8192
 };
 
 struct cell {
@@ -232,6 +233,7 @@ TEST(no_lease_meets_anothers_work_and_memory_stays_flat)
 {
     open_pools();
     int64_t start = rig_now_us(), settled_heap = 0, settled_free = 0, heap = 0, free_bytes = 0;
+    long settled_resident = 0;
     for (int round = 1; round <= ROUNDS; round++) {
         run_round(round);
         /* A sanitizer's heap is not counted here; AddressSanitizer finds leaks itself. */
@@ -240,6 +242,7 @@ TEST(no_lease_meets_anothers_work_and_memory_stays_flat)
         free_bytes = world.vendor ? (int64_t)world.vendor->free_bytes() : 0;
         if (round == ROUNDS / 2) {
             settled_heap = heap;
+            settled_resident = resident_kib();
             settled_free = free_bytes;
         }
         print_message("%" PRId64 " leases in %" PRId64 " s: heap %" PRId64
@@ -249,6 +252,7 @@ TEST(no_lease_meets_anothers_work_and_memory_stays_flat)
     }
     print_message("%" PRId64 " checks, %" PRId64 " timeouts, %" PRId64 " passing pools\n", soak.checks_queued,
                   soak.timeouts, soak.passing_pools);
+    assert_true(heap == 0 || resident_kib() - settled_resident < MOST_RESIDENT_GROWTH_KIB);
     assert_int_equal(close_pools(), 0);
     assert_true(heap - settled_heap < MOST_GROWTH_BYTES && settled_free - free_bytes < MOST_GROWTH_BYTES);
 }

@@ -123,6 +123,30 @@ TEST(cancelled_thread_ends_its_acquire_first_and_wedges_nothing)
     assert_ok(sluice_pool_destroy(pool));
 }
 
+static void cancel_own_thread(struct outcome *outcome)
+{
+    (void)outcome;
+    pthread_cancel(pthread_self());
+    pthread_testcancel();
+}
+
+static void *dispatch_one(void *pool)
+{
+    sluice_pool_dispatch(pool, 1, NULL);
+    return NULL;
+}
+
+TEST(thread_cancelled_in_a_callback_ends_its_dispatch_first)
+{
+    sluice_pool *pool = make_pool("size=1 delivery=poll");
+    struct outcome outcome = {.hook = cancel_own_thread};
+    assert_ok(sluice_acquire_async(pool, SLUICE_NORMAL, PATIENCE_US, note_granted, &outcome, NULL));
+    join(spawn(dispatch_one, pool));
+    assert_int_equal(outcome.calls, 1);
+    assert_ok(sluice_release_idle(&outcome.lease));
+    assert_ok(sluice_pool_destroy(pool));
+}
+
 /* ---- Limits ---- */
 
 TEST(only_polled_delivery_needs_a_descriptor)
@@ -171,6 +195,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest waits[] = {
         cmocka_unit_test(signals_neither_end_a_wait_nor_lengthen_it_for_ever),
         cmocka_unit_test(timeouts_ignore_the_wall_clock),
+        cmocka_unit_test(thread_cancelled_in_a_callback_ends_its_dispatch_first),
         cmocka_unit_test(cancelled_thread_ends_its_acquire_first_and_wedges_nothing),
     };
     const struct CMUnitTest threads[] = {

@@ -1,6 +1,6 @@
 /* Urgent latency and background throughput under each way of choosing a stream. See docs/benchmarks.md. */
 #include "disturb.h"
-#include "load.h"
+#include "trial.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -105,35 +105,42 @@ static void read_arguments(struct settings *settings, int argc, char **argv)
         add_items(settings, 'c', "4,16,64,160,640");
 }
 
-static void measure(const struct load *load)
+static void measure(struct load *load, const struct trial *trial)
 {
     static const char *separator = "";
-    struct result r;
-    if (!load_measure(load, &r))
-        return;
     int clients = load->clients;
+    if (!policy_create_pool(trial->policy, load_threads(clients), &load->pool))
+        return;
+    struct result r = load_measure(load);
+    int size = load->pool ? sluice_pool_size(load->pool, SLUICE_NORMAL) : clients,
+        streams = size < clients ? size : clients;
+    CHECK_SLUICE(sluice_pool_destroy(load->pool));
     printf("%s\n  {\"workload\": \"%s\", \"policy\": \"%s\", \"clients\": %d, \"streams\": %d, "
            "\"requests\": %d, \"late_starts\": %d, \"urgent_p50_us\": %.1f, \"urgent_p99_us\": %.1f, "
            "\"urgent_p999_us\": %.1f, \"jobs_a_second\": %.1f, \"job_p99_us\": %.0f, \"cpu_cores\": %.2f}",
-           separator, load->workload->name, load->policy->name, clients, r.streams, r.requests, r.late_starts,
+           separator, trial->workload->name, trial->policy->name, clients, streams, r.requests, r.late_starts,
            r.urgent_p50_us, r.urgent_p99_us, r.urgent_p999_us, r.jobs_a_second, r.job_p99_us, r.cpu_cores);
     separator = ",";
     (void)fprintf(stderr,
                   "%-11s %-21s %3d clients: urgent p50 %7.0f p99 %7.0f us, %6.0f jobs/s, %4.1f cores\n",
-                  load->workload->name, load->policy->name, clients, r.urgent_p50_us, r.urgent_p99_us,
+                  trial->workload->name, trial->policy->name, clients, r.urgent_p50_us, r.urgent_p99_us,
                   r.jobs_a_second, r.cpu_cores);
 }
 
-static void sweep(const struct settings *settings, const struct workload *workload)
+static void sweep(const struct settings *settings, sluice_device *device, const struct workload *workload)
 {
-    struct load load = {
-        .workload = workload, .seconds = settings->seconds, .requests_a_second = settings->rate};
+    struct trial trial = {.workload = workload};
+    struct load load = {.work = &trial_work,
+                        .context = &trial,
+                        .device = device,
+                        .seconds = settings->seconds,
+                        .requests_a_second = settings->rate};
     for (int c = 0; c < settings->client_count; c++) {
         for (int p = 0; p < settings->policy_count; p++) {
-            load.policy = &settings->policies[p];
-            load.clients = load.policy->is_baseline ? load.policy->baseline_clients : settings->clients[c];
-            if (c == 0 || !load.policy->is_baseline)
-                measure(&load);
+            trial.policy = &settings->policies[p];
+            load.clients = trial.policy->is_baseline ? trial.policy->baseline_clients : settings->clients[c];
+            if (c == 0 || !trial.policy->is_baseline)
+                measure(&load, &trial);
         }
     }
 }
@@ -154,7 +161,7 @@ int main(int argc, char **argv)
            "\"results\": [",
            properties.name, kernel_queues, copy_queues, settings.seconds, settings.rate);
     for (int w = 0; w < settings.workload_count; w++)
-        sweep(&settings, settings.workloads[w]);
+        sweep(&settings, device, settings.workloads[w]);
     printf("\n]}\n");
     return EXIT_SUCCESS;
 }

@@ -43,12 +43,9 @@ const struct policy policies[] = {
     {.name = NULL},
 };
 
-bool source_open(struct source *source, const struct policy *policy, int threads)
+bool policy_create_pool(const struct policy *policy, int threads, sluice_pool **pool)
 {
-    sluice_device *device;
-    *source = (struct source){0};
-    CHECK_SLUICE(sluice_device_get(SLUICE_BACKEND_CUDA, 0, &device));
-    CHECK_SLUICE(sluice_device_get_properties(device, &source->device, sizeof source->device));
+    *pool = NULL;
     if (!policy->options)
         return true;
 
@@ -58,50 +55,8 @@ bool source_open(struct source *source, const struct policy *policy, int threads
     options.backend = SLUICE_BACKEND_CUDA;
     if (policy->is_unbounded)
         options.size = threads;
-    source->urgent_priority = options.urgent_size > 0 ? SLUICE_URGENT : SLUICE_NORMAL;
-    if (sluice_pool_create(&options, &source->pool) == SLUICE_OK)
+    if (sluice_pool_create(&options, pool) == SLUICE_OK)
         return true;
     (void)fprintf(stderr, "%s is left out: %s\n", policy->name, sluice_last_error());
     return false;
-}
-
-void source_close(struct source *source)
-{
-    CHECK_SLUICE(sluice_pool_destroy(source->pool));
-}
-
-sluice_lease source_take(const struct source *source, bool urgent)
-{
-    sluice_lease lease = {0};
-    if (source->pool) {
-        CHECK_SLUICE(sluice_acquire(source->pool, urgent ? source->urgent_priority : SLUICE_NORMAL,
-                                    SLUICE_FOREVER, &lease));
-        return lease;
-    }
-    cudaStream_t stream;
-    CHECK_CUDA(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking,
-                                            urgent ? source->device.highest_priority : 0));
-    lease.stream.native = stream;
-    return lease;
-}
-
-void source_give(const struct source *source, sluice_lease *lease, bool is_idle)
-{
-    if (source->pool)
-        CHECK_SLUICE(is_idle ? sluice_release_idle(lease) : sluice_release(lease));
-    else
-        CHECK_CUDA(cudaStreamDestroy(lease->stream.native));
-}
-
-int source_streams(const struct source *source, int clients)
-{
-    int size = source->pool ? sluice_pool_size(source->pool, SLUICE_NORMAL) : clients;
-    return size < clients ? size : clients;
-}
-
-int source_multiprocessors(const struct source *source, bool urgent)
-{
-    return source->pool
-               ? sluice_pool_multiprocessors(source->pool, urgent ? source->urgent_priority : SLUICE_NORMAL)
-               : source->device.multiprocessors;
 }

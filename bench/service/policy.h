@@ -31,22 +31,7 @@ struct policy {
 /* Ends with a null name. */
 extern const struct policy policies[];
 
-/* The streams of one measurement. */
-struct source {
-    sluice_pool *pool;
-    sluice_priority urgent_priority;
-    sluice_device_properties device;
-};
-
-/* False, having said why, if this device or queue count cannot have such a pool. */
-bool source_open(struct source *source, const struct policy *policy, int threads);
-void source_close(struct source *source);
-
-sluice_lease source_take(const struct source *source, bool urgent);
-void source_give(const struct source *source, sluice_lease *lease, bool is_idle);
-
-/* Normal streams that can be busy at once, among so many clients. */
-int source_streams(const struct source *source, int clients);
-int source_multiprocessors(const struct source *source, bool urgent);
+/* NULL for a policy with no pool. False, having said why, if this device or queue count cannot have it. */
+bool policy_create_pool(const struct policy *policy, int threads, sluice_pool **pool);
 
 #endif

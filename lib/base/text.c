@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include "base/process.h"
+
 #include <iconv.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -54,16 +56,23 @@ static bool is_plain(wchar_t c)
            (c >= L'\u00a0' && c <= L'\U0010ffff' && c != L'\u2028' && c != L'\u2029');
 }
 
+/* Opened once, at load: that takes a lock of the C library's, which a forked child could find held for ever.
+ */
+static iconv_t decoder;
+
+__attribute__((constructor(101))) static void open_decoder(void)
+{
+    decoder = iconv_open("WCHAR_T", "UTF-8");
+}
+
 bool span_is_plain_text(struct span span)
 {
     wchar_t characters[LONGEST_WORD];
     char *from = (char *)span.start, *to = (char *)characters;
     size_t room = sizeof characters;
-    iconv_t decoder = iconv_open("WCHAR_T", "UTF-8");
-    if ((intptr_t)decoder == -1)
-        return false;
+    process_lock();
     bool is_text = iconv(decoder, &from, &span.length, &to, &room) == 0;
-    iconv_close(decoder);
+    process_unlock();
     for (size_t i = 0; i < (sizeof characters - room) / sizeof *characters; i++)
         is_text &= is_plain(characters[i]);
     return is_text;

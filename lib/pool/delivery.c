@@ -75,6 +75,7 @@ static int dispatch(sluice_pool *pool, int most)
     struct delivery *delivery = &pool->delivery;
     struct frame frame = {pool, innermost};
     innermost = &frame;
+    bool was_enabled = cancellation_hold();
     pthread_mutex_lock(&delivery->lock);
     delivery->dispatchers++;
     int ran = 0;
@@ -90,6 +91,7 @@ static int dispatch(sluice_pool *pool, int most)
     }
     delivery->dispatchers--;
     pthread_mutex_unlock(&delivery->lock);
+    cancellation_resume(was_enabled);
     innermost = frame.outer;
     return ran;
 }

@@ -50,9 +50,12 @@ bool must_retry(sluice_status status, const char *call, const char *file, int li
     if (status == SLUICE_OK)
         return false;
     const char *message = *run.message ? run.message : sluice_last_error();
-    run.has_lost_device |= status == SLUICE_ERR_DEVICE_LOST;
+    /* BLAS and sparse libraries do not say that the device is the cause. */
+    bool means_loss =
+        status == SLUICE_ERR_DEVICE_LOST || (run.may_lose_device && strstr(message, "with status"));
+    run.has_lost_device |= means_loss;
     bool is_expected = run.may_lose_device
-                           ? status == SLUICE_ERR_DEVICE_LOST
+                           ? means_loss
                            : ++run.failures == 1 && run.k > 0 &&
                                  (status == SLUICE_ERR_NO_MEMORY || status == SLUICE_ERR_RUNTIME ||
                                   status == SLUICE_ERR_NO_DEVICE);
@@ -210,6 +213,8 @@ TEST(pools_can_be_destroyed_whenever_the_device_is_lost)
 
 TEST(executors_and_dual_buffers_can_be_destroyed_whenever_the_device_is_lost)
 {
+    survive_loss_at_each_call(journey_through_streams);
+    survive_loss_at_each_call(journey_through_handles);
     survive_loss_at_each_call(journey_through_allocations);
     survive_loss_at_each_call(journey_through_dual_buffers);
 }
@@ -219,12 +224,13 @@ int main(int argc, char **argv)
 {
     rig_choose(argc, argv);
     assert_ok(sluice_request_queues(32));
-    const struct CMUnitTest lasting[] = {
-        cmocka_unit_test(pools_can_be_destroyed_whenever_the_device_is_lost),
-        cmocka_unit_test(executors_and_dual_buffers_can_be_destroyed_whenever_the_device_is_lost),
-    };
+    const struct CMUnitTest lost_pools[] = {
+        cmocka_unit_test(pools_can_be_destroyed_whenever_the_device_is_lost)};
+    const struct CMUnitTest lost_others[] = {
+        cmocka_unit_test(executors_and_dual_buffers_can_be_destroyed_whenever_the_device_is_lost)};
     if (argc > 2)
-        return RUN_IN_MODES(lasting, "kind=lease");
+        return RUN_IN_MODES(lost_pools, "kind=ring", EACH_RECLAIM, "kind=lease isolation=compute") |
+               RUN_IN_MODES(lost_others, "kind=lease");
 
     const struct CMUnitTest opening[] = {cmocka_unit_test(opening_survives_the_failure_of_anything)};
     const struct CMUnitTest pools[] = {cmocka_unit_test(leases_survive_the_failure_of_anything),

@@ -62,6 +62,8 @@ planted)
     breaks NO_OVERTAKING 's/^#define FAST_BIT .*/#define FAST_BIT 1/; /^ *close_to_fast_paths(taken);$/d' USES_MANY=1
     breaks NO_LOST_STREAM '/^    return_set_aside(w);$/d' USES_MANY=1
     breaks NO_LOST_WAKE_UP "s/$release; waiters_serve()/$release/"
+    breaks NO_LOST_STREAM 's/(seen_idle || host_function_ran\[s\])/host_function_ran[s]/'
+    breaks NO_LOST_WAKE_UP 's/^#define MUST_POLL(w) .*/#define MUST_POLL(w) false/'
     breaks NO_LEASE_AT_DESTROY 's/close_to_fast_paths(each);/PREEMPT();/' USES_CLOSE=1
     ;;
 names)

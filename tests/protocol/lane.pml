@@ -41,7 +41,7 @@ byte list[SLOTS];
 bit awaits_host_function[SLOTS], host_function_ran[SLOTS];
 
 bit is_locked, is_halted;
-byte size, creating, sleepers;
+byte size, creating, claimed, sleepers;
 chan waiters = [CLIENTS] of { byte };
 
 mtype outcome[CLIENTS], sleep[CLIENTS];
@@ -51,7 +51,7 @@ bit reaper_bell, reaper_will_come;
 
 /* What is really so, whatever the pool believes. */
 byte holder[SLOTS] = NONE;
-bit has_work[SLOTS], host_function_is_queued[SLOTS];
+bit has_work[SLOTS], was_seen_idle[SLOTS], host_function_is_queued[SLOTS];
 
 /* Results and locals of whoever has the lock. */
 byte taken, head, each;
@@ -64,7 +64,8 @@ bit was_decided;
 #define FAST_BIT (NOBODY_WAITS && !is_halted)
 #define MUST_POLL(w) (IS_HEAD(w) && LENGTH(DRAINING) > 0)
 #define HEAD_IS_DETACHED(w) (CLIENTS > w && IS_HEAD(w) && is_detached[w % CLIENTS])
-#define WAITERS_NEED_GROWTH (LANE_CAN_GROW && (HEAD_IS_DETACHED(0) || HEAD_IS_DETACHED(1) || HEAD_IS_DETACHED(2)))
+#define WAITERS_NEED_REAPER (HEAD_IS_DETACHED(0) || HEAD_IS_DETACHED(1) || HEAD_IS_DETACHED(2))
+#define WAITERS_NEED_GROWTH (LANE_CAN_GROW && WAITERS_NEED_REAPER)
 #define REAPER_IS_NEEDED (HAS_REAPER && (LENGTH(WATCHED) + LENGTH(DRAINING) > 0 || WAITERS_NEED_GROWTH))
 
 /* A rendezvous ends an atomic sequence. */
@@ -79,7 +80,7 @@ inline HAND_OUT(s, w)
 {
     CHECK(ONE_HOLDER, holder[s] == NONE);
     CHECK(IDLE_WHEN_GRANTED, !has_work[s]);
-    holder[s] = w
+    holder[s] = w; was_seen_idle[s] = 0
 }
 
 inline lane_lock() { PREEMPT(); !is_locked -> is_locked = 1 }
@@ -242,10 +243,11 @@ inline lane_halt() { is_halted = 1; slots_freeze(); waiters_serve() }
 
 /* ---- reclaim.c ---- */
 
-inline claim(s) { list[s] = NOWHERE }
+inline claim(s) { list[s] = NOWHERE; claimed++ }
 
 inline unclaim(s, seen_idle)
 {
+    claimed--;
     if
     :: !awaits_host_function[s] && (seen_idle || host_function_ran[s]) -> slot_make_ready(s)
     :: else -> list[s] = (awaits_host_function[s] -> AWAITED : DRAINING)
@@ -286,9 +288,10 @@ inline reclaim_begin(s)
 inline reclaim_poll(s, seen_idle)
 {
     PICK(DRAINING, s);
+    CHECK(NO_LOST_STREAM, !was_seen_idle[s]);
     claim(s);
     lane_unlock();
-    if :: has_work[s] = 0; seen_idle = 1 :: seen_idle = 0 fi;
+    if :: has_work[s] = 0; seen_idle = 1; was_seen_idle[s] = 1 :: seen_idle = 0 fi;
     lane_lock();
     unclaim(s, seen_idle);
     s = 0; seen_idle = 0

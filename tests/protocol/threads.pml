@@ -139,7 +139,13 @@ proctype client(byte me; byte rounds)
 
 #define A_DEADLINE_IS_DUE (has_deadline[0] || has_deadline[1] || has_deadline[CLIENTS - 1])
 
-/* Each turn of the loop is tend(). */
+#define OTHERS_POLL (NOBODY_WAITS -> claimed > 0 : !WAITERS_NEED_REAPER)
+#define REAPER_POLLS (LENGTH(DRAINING) > 0 && !OTHERS_POLL)
+#define A_ROUND_COULD_MATTER (LENGTH(WATCHED) > 0 || REAPER_POLLS || WAITERS_NEED_GROWTH || A_DEADLINE_IS_DUE || \
+                              !REAPER_IS_NEEDED)
+
+/* Each turn of the loop is tend(). Rounds that could change nothing are left out, so that a reaper which would
+ * turn in vain for ever comes to rest, where the checks at the end see it. */
 proctype reap()
 {
     byte polled;
@@ -147,12 +153,12 @@ proctype reap()
 end:
     do
     :: atomic {
-        reaper_bell || has_alarm;
+        reaper_bell || (has_alarm && A_ROUND_COULD_MATTER);
         reaper_bell = 0; has_alarm = 0;
         lane_lock();
         reaper_will_come = 1;
         if :: LENGTH(WATCHED) > 0 -> completions_sweep() :: skip fi;
-        if :: LENGTH(DRAINING) > 0 -> reclaim_poll(polled, is_idle) :: skip fi;
+        if :: REAPER_POLLS -> reclaim_poll(polled, is_idle) :: skip fi;
         search_grow_for_detached();
         requests_expire();
         reaper_will_come = REAPER_IS_NEEDED;

@@ -2,8 +2,6 @@
  * their latency counts from the scheduled time, so a stall cannot hide the requests that it delays. */
 #include "load.h"
 
-#include "disturb.h"
-
 #include <math.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -28,7 +26,8 @@ enum {
 
 struct run {
     const struct load *load;
-    struct source source;
+    sluice_priority urgent_priority;
+    int highest_priority;
 
     atomic_bool must_stop;
     atomic_int next_client, warm_clients;
@@ -45,20 +44,54 @@ struct run {
     int64_t *schedule, *latencies;
 };
 
+struct borrowed {
+    sluice_lease lease;
+    sluice_owned_stream *owned;
+};
+
+static struct borrowed borrow(const struct run *run, bool urgent)
+{
+    struct borrowed borrowed = {0};
+    if (run->load->pool) {
+        CHECK_SLUICE(sluice_acquire(run->load->pool, urgent ? run->urgent_priority : SLUICE_NORMAL,
+                                    SLUICE_FOREVER, &borrowed.lease));
+    } else {
+        CHECK_SLUICE(
+            sluice_stream_create(run->load->device, urgent ? run->highest_priority : 0, 0, &borrowed.owned));
+        borrowed.lease.stream = sluice_stream_view(borrowed.owned);
+    }
+    return borrowed;
+}
+
+static void give_back(struct borrowed *borrowed, bool is_idle)
+{
+    if (borrowed->owned)
+        CHECK_SLUICE(sluice_stream_destroy(borrowed->owned));
+    else
+        CHECK_SLUICE(is_idle ? sluice_release_idle(&borrowed->lease) : sluice_release(&borrowed->lease));
+}
+
+static sluice_event *start_on_device(const struct run *run, unsigned event_flags)
+{
+    sluice_event *event;
+    CHECK_SLUICE(sluice_device_make_current(run->load->device));
+    CHECK_SLUICE(sluice_event_create(run->load->device, event_flags, &event));
+    return event;
+}
+
 static void *run_client(void *arg)
 {
     struct run *run = arg;
     unsigned short seed[3] = {1, 2, (unsigned short)run->next_client++};
-    cudaEvent_t ended;
     /* Hundreds of clients cannot each spin. */
-    CHECK_CUDA(cudaEventCreateWithFlags(&ended, cudaEventBlockingSync | cudaEventDisableTiming));
+    sluice_event *ended = start_on_device(run, SLUICE_EVENT_BLOCKING);
     for (bool first = true; !run->must_stop; first = false) {
         int64_t start = now_ns();
-        sluice_lease lease = source_take(&run->source, false);
-        run->load->workload->queue_job(lease.stream.native, erand48(seed));
-        CHECK_CUDA(cudaEventRecord(ended, lease.stream.native));
-        source_give(&run->source, &lease, false);
-        CHECK_CUDA(cudaEventSynchronize(ended));
+        struct borrowed borrowed = borrow(run, false);
+        run->load->work->queue_job(run->load, borrowed.lease.stream, erand48(seed));
+        CHECK_SLUICE(sluice_event_record(ended, borrowed.lease.stream));
+        give_back(&borrowed, false);
+        CHECK_SLUICE(sluice_event_sync(ended));
 
         size_t number = run->job_count++;
         if (number >= MOST_JOBS)
@@ -66,40 +99,39 @@ static void *run_client(void *arg)
         run->jobs[number] = (struct job){start, now_ns()};
         run->warm_clients += first;
     }
-    CHECK_CUDA(cudaEventDestroy(ended));
+    CHECK_SLUICE(sluice_event_destroy(ended));
     return NULL;
 }
 
-static void await_promptly(cudaEvent_t event)
+static void await_promptly(sluice_event *event)
 {
     int64_t start = now_ns();
-    cudaError_t answer;
-    while ((answer = cudaEventQuery(event)) == cudaErrorNotReady)
+    sluice_status answer;
+    while ((answer = sluice_event_query(event)) == SLUICE_NOT_READY)
         if (now_ns() - start > SPIN_AFTER_NS)
             sleep_until_ns(now_ns() + (now_ns() - start) / 50);
-    CHECK_CUDA(answer);
+    CHECK_SLUICE(answer);
 }
 
-static void serve(struct run *run, int request, int64_t due, cudaEvent_t ended)
+static void serve(struct run *run, int request, int64_t due, sluice_event *ended)
 {
     run->late_starts += now_ns() > due + MS;
     run->started++;
     while (now_ns() < due) {
     }
-    sluice_lease lease = source_take(&run->source, true);
-    run->load->workload->queue_request(lease.stream.native, request);
-    CHECK_CUDA(cudaEventRecord(ended, lease.stream.native));
+    struct borrowed borrowed = borrow(run, true);
+    run->load->work->queue_request(run->load, borrowed.lease.stream, request);
+    CHECK_SLUICE(sluice_event_record(ended, borrowed.lease.stream));
     await_promptly(ended);
     run->latencies[request] = now_ns() - due;
-    source_give(&run->source, &lease, true);
+    give_back(&borrowed, true);
 }
 
 static void *serve_requests(void *arg)
 {
     struct run *run = arg;
-    cudaEvent_t ended;
     prctl(PR_SET_TIMERSLACK, 1000UL);
-    CHECK_CUDA(cudaEventCreateWithFlags(&ended, cudaEventDisableTiming));
+    sluice_event *ended = start_on_device(run, 0);
     pthread_barrier_wait(&run->window_is_set);
 
     int number = run->next_server++;
@@ -113,7 +145,7 @@ static void *serve_requests(void *arg)
     }
     /* A thread's end takes the driver's locks, which would be held against the last requests. */
     pthread_barrier_wait(&run->window_is_set);
-    CHECK_CUDA(cudaEventDestroy(ended));
+    CHECK_SLUICE(sluice_event_destroy(ended));
     return NULL;
 }
 
@@ -129,14 +161,12 @@ static void plan_requests(struct run *run)
         run->schedule[i] = (int64_t)((i + erand48(seed) / 2) * 1e9 / run->load->requests_a_second);
 }
 
-static void prepare_workload(struct run *run)
+static void begin_work(struct run *run)
 {
-    sluice_lease background = source_take(&run->source, false), urgent = source_take(&run->source, true);
-    run->load->workload->prepare(
-        (struct placement){background.stream.native, source_multiprocessors(&run->source, false)},
-        (struct placement){urgent.stream.native, source_multiprocessors(&run->source, true)}, run->requests);
-    source_give(&run->source, &background, true);
-    source_give(&run->source, &urgent, true);
+    struct borrowed background = borrow(run, false), urgent = borrow(run, true);
+    run->load->work->begin(run->load, background.lease.stream, urgent.lease.stream, run->requests);
+    give_back(&background, true);
+    give_back(&urgent, true);
 }
 
 static double seconds_on(clockid_t clock)
@@ -219,33 +249,41 @@ static void sum_up_requests(const struct run *run, struct result *result)
     result->requests = run->requests;
     result->late_starts = run->late_starts;
     result->urgent_p50_us = (double)percentile(run->latencies, count, 50) / US;
+    result->urgent_p90_us = (double)percentile(run->latencies, count, 90) / US;
     result->urgent_p99_us = (double)percentile(run->latencies, count, 99) / US;
     result->urgent_p999_us = (double)percentile(run->latencies, count, 99.9) / US;
 }
 
-bool load_measure(const struct load *load, struct result *result)
+int load_threads(int clients)
 {
-    int clients = load->clients;
-    struct run run = {.load = load, .stand_ins = STAND_INS_A_CLIENT * clients};
-    if (!source_open(&run.source, load->policy, clients + REGULARS + run.stand_ins))
-        return false;
-    run.jobs = allocate(MOST_JOBS, sizeof *run.jobs);
+    return clients + REGULARS + STAND_INS_A_CLIENT * clients;
+}
+
+sluice_priority load_urgent_priority(const struct load *load)
+{
+    return load->pool && sluice_pool_size(load->pool, SLUICE_URGENT) > 0 ? SLUICE_URGENT : SLUICE_NORMAL;
+}
+
+struct result load_measure(const struct load *load)
+{
+    sluice_device_properties properties;
+    CHECK_SLUICE(sluice_device_get_properties(load->device, &properties, sizeof properties));
+    struct run run = {.load = load,
+                      .urgent_priority = load_urgent_priority(load),
+                      .highest_priority = properties.highest_priority,
+                      .stand_ins = STAND_INS_A_CLIENT * load->clients,
+                      .jobs = allocate(MOST_JOBS, sizeof *run.jobs)};
     plan_requests(&run);
-    prepare_workload(&run);
+    begin_work(&run);
+    struct result result = {.cpu_cores = drive(&run, load->clients)};
+    if (load->work->end)
+        load->work->end(load, run.requests, run.job_count);
 
-    disturb_begin(load->policy->disturbance);
-    result->cpu_cores = drive(&run, clients);
-    disturb_end();
-    if (load->workload->check)
-        load->workload->check(run.requests, run.job_count);
-
-    result->streams = source_streams(&run.source, clients);
-    sum_up_jobs(&run, result);
-    sum_up_requests(&run, result);
-    source_close(&run.source);
+    sum_up_jobs(&run, &result);
+    sum_up_requests(&run, &result);
     free(run.jobs);
     free(run.schedule);
     free(run.is_claimed);
     free(run.latencies);
-    return true;
+    return result;
 }

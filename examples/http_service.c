@@ -1,0 +1,363 @@
+/* An HTTP service whose one thread never waits for a stream or for the device.
+ *
+ *     http_service [--address 127.0.0.1] [--port 8080] [--wait-ms 100] [--rounds 20000] ["kind=lease,
+ * size=4"] curl --data-binary @file http://127.0.0.1:8080/urgent
+ *
+ * POST /batch and POST /urgent scramble each byte of the body and answer with the sum. A batch is a chain of
+ * long kernels, and an urgent request one short one. GET /metrics is for Prometheus. SIGTERM lets running
+ * requests end.
+ */
+#include <sluice/sluice.h>
+
+#include <arpa/inet.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <microhttpd.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+enum {
+    LARGEST_BODY = 1 << 20,
+    MOST_CONNECTIONS = 1000,
+    IDLE_SECONDS = 30,
+    BATCH_PASSES = 8,
+    CALLBACKS_A_TURN = 16,
+    EXIT_USAGE = 2
+};
+
+static struct {
+    sluice_pool *pool;
+    long wait_ms, rounds;
+    int suspended; /* Requests that await a stream or their work. */
+} service = {.wait_ms = 100, .rounds = 20000};
+
+struct request {
+    struct MHD_Connection *connection;
+    sluice_priority priority;
+    long passes, rounds;
+    uint8_t *body;
+    size_t length; /* It counts on past LARGEST_BODY. */
+
+    sluice_exec exec;
+    void *pinned; /* The sum, and then the body. */
+
+    unsigned code; /* 0 until the answer is known. */
+    char answer[512];
+};
+
+/* ---- The work ---- */
+
+SLUICE_KERNEL(scramble,
+              (SLUICE_VALUE(int32_t, rounds), SLUICE_INOUT(uint8_t, byte), SLUICE_SUM(int64_t, sum)),
+              uint32_t state = byte;
+              for (int32_t i = 0; i < rounds; i++) state = (state ^ state >> 7) * 2654435761U + 1;
+              sum = byte = (uint8_t)(state >> 24);)
+
+static sluice_status queue_work(struct request *r)
+{
+    const sluice_exec *exec = &r->exec;
+    int64_t count = (int64_t)r->length;
+    void *bytes = NULL;
+    sluice_status status =
+        sluice_exec_alloc(exec, SLUICE_MEMORY_PINNED, sizeof(int64_t) + r->length, &r->pinned);
+    if (status != SLUICE_OK ||
+        (status = sluice_exec_alloc(exec, SLUICE_MEMORY_DEVICE, r->length, &bytes)) != SLUICE_OK)
+        return status;
+
+    int64_t *sum = r->pinned;
+    status = sluice_exec_copy(exec, bytes, memcpy(sum + 1, r->body, r->length), r->length);
+    for (int pass = 0; pass < r->passes && status == SLUICE_OK; pass++)
+        status = sluice_launch(exec, scramble, sluice_range1(count), r->rounds,
+                               sluice_array((uint8_t *)bytes, count), sluice_array(sum, 1));
+    sluice_status freed = sluice_exec_free(exec, bytes);
+    return status == SLUICE_OK ? freed : status;
+}
+
+static void give_back(struct request *r)
+{
+    sluice_exec_free(&r->exec, r->pinned);
+    sluice_exec_close(&r->exec);
+}
+
+/* A kernel's first launch and the first allocations stall the device, so they come before any traffic. */
+static sluice_status warm_up(sluice_priority priority)
+{
+    struct request r = {.priority = priority, .passes = 1, .body = (uint8_t[1024]){0}, .length = 1024};
+    sluice_status status = sluice_exec_open(service.pool, priority, SLUICE_FOREVER, &r.exec);
+    if (status != SLUICE_OK)
+        return status;
+    if ((status = queue_work(&r)) == SLUICE_OK)
+        status = sluice_exec_sync(&r.exec);
+    give_back(&r);
+    return status;
+}
+
+/* ---- From the acquire to the answer. These run inside sluice_pool_dispatch(), on the one thread. ---- */
+
+__attribute__((format(printf, 3, 4))) static void decide(struct request *r, unsigned code, const char *format,
+                                                         ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(r->answer, sizeof r->answer, format, arguments);
+    va_end(arguments);
+    r->code = code;
+}
+
+static void decide_failure(struct request *r, sluice_status status)
+{
+    bool may_pass = status == SLUICE_ERR_TIMEOUT || status == SLUICE_ERR_BUSY ||
+                    status == SLUICE_ERR_CLOSED || status == SLUICE_ERR_NO_MEMORY;
+    decide(r, may_pass ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_INTERNAL_SERVER_ERROR, "%s\n",
+           sluice_last_error());
+}
+
+static void on_done(sluice_status status, void *arg)
+{
+    struct request *r = arg;
+    if (status == SLUICE_OK)
+        decide(r, MHD_HTTP_OK, "%" PRId64 "\n", *(int64_t *)r->pinned);
+    else
+        decide_failure(r, status);
+    if (r->exec.stream.device)
+        give_back(r);
+    service.suspended--;
+    MHD_resume_connection(r->connection);
+}
+
+static void on_granted(sluice_status status, sluice_lease lease, void *arg)
+{
+    struct request *r = arg;
+    if (status != SLUICE_OK || (status = sluice_exec_adopt(&lease, &r->exec)) != SLUICE_OK ||
+        (status = queue_work(r)) != SLUICE_OK ||
+        (status = sluice_notify(&r->exec.lease, on_done, r)) != SLUICE_OK)
+        on_done(status, r);
+}
+
+static void start(struct request *r)
+{
+    sluice_status status =
+        sluice_acquire_async(service.pool, r->priority, service.wait_ms * 1000, on_granted, r, NULL);
+    if (status != SLUICE_OK) {
+        decide_failure(r, status);
+        return;
+    }
+    service.suspended++;
+    MHD_suspend_connection(r->connection);
+}
+
+/* ---- HTTP ---- */
+
+static enum MHD_Result reply(struct MHD_Connection *connection, unsigned code, const char *text,
+                             const char *allowed)
+{
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY);
+    if (!response)
+        return MHD_NO;
+    MHD_add_response_header(response, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
+    if (code == MHD_HTTP_SERVICE_UNAVAILABLE)
+        MHD_add_response_header(response, "Retry-After", "1");
+    if (allowed)
+        MHD_add_response_header(response, "Allow", allowed);
+    enum MHD_Result result = MHD_queue_response(connection, code, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+static enum MHD_Result reply_with_metrics(struct MHD_Connection *connection)
+{
+    static char text[1 << 17];
+    int length = sluice_pool_metrics(&service.pool, 1, text, sizeof text);
+    return length >= 0 && length < (int)sizeof text ? reply(connection, MHD_HTTP_OK, text, NULL) : MHD_NO;
+}
+
+static enum MHD_Result refuse_large_body(struct MHD_Connection *connection)
+{
+    return reply(connection, MHD_HTTP_CONTENT_TOO_LARGE, "the body may have at most 1 MiB\n", NULL);
+}
+
+/* Only the headers have come. */
+static enum MHD_Result route(struct MHD_Connection *connection, const char *path, const char *method,
+                             void **state)
+{
+    bool is_urgent = strcmp(path, "/urgent") == 0, is_metrics = strcmp(path, "/metrics") == 0;
+    const char *allowed = is_metrics ? "GET" : "POST";
+    if (!is_urgent && !is_metrics && strcmp(path, "/batch") != 0)
+        return reply(connection, MHD_HTTP_NOT_FOUND, "the routes are /batch, /urgent and /metrics\n", NULL);
+    if (strcmp(method, allowed) != 0)
+        return reply(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "this route does not take that method\n",
+                     allowed);
+    if (is_metrics)
+        return reply_with_metrics(connection);
+    const char *announced = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Content-Length");
+    if (announced && strtoull(announced, NULL, 10) > LARGEST_BODY)
+        return refuse_large_body(connection);
+
+    struct request *r = *state = malloc(sizeof *r);
+    if (r)
+        *r = (struct request){.connection = connection,
+                              .priority = is_urgent ? SLUICE_URGENT : SLUICE_NORMAL,
+                              .passes = is_urgent ? 1 : BATCH_PASSES,
+                              .rounds = is_urgent ? 1 : service.rounds};
+    return r ? MHD_YES : MHD_NO;
+}
+
+/* A chunked body can be answered only at its end, so one that is too large is dropped until then, or cut off.
+ */
+static enum MHD_Result receive(struct request *r, const char *part, size_t length)
+{
+    r->length += length;
+    if (r->length > LARGEST_BODY)
+        return r->length <= (size_t)4 * LARGEST_BODY ? MHD_YES : MHD_NO;
+    uint8_t *longer = realloc(r->body, r->length);
+    if (!longer)
+        return MHD_NO;
+    r->body = longer;
+    memcpy(longer + r->length - length, part, length);
+    return MHD_YES;
+}
+
+static enum MHD_Result on_request(void *unused, struct MHD_Connection *connection, const char *path,
+                                  const char *method, const char *version, const char *part, size_t *length,
+                                  void **state)
+{
+    (void)unused, (void)version;
+    struct request *r = *state;
+    if (!r)
+        return route(connection, path, method, state);
+    if (*length > 0) {
+        enum MHD_Result result = receive(r, part, *length);
+        *length = 0;
+        return result;
+    }
+    if (r->length > LARGEST_BODY)
+        return refuse_large_body(connection);
+    if (r->length == 0)
+        return reply(connection, MHD_HTTP_BAD_REQUEST, "the body is empty\n", NULL);
+    if (r->code == 0)
+        start(r);
+    return r->code == 0 ? MHD_YES : reply(connection, r->code, r->answer, NULL);
+}
+
+static void on_request_ended(void *unused, struct MHD_Connection *connection, void **state,
+                             enum MHD_RequestTerminationCode why)
+{
+    (void)unused, (void)connection, (void)why;
+    struct request *r = *state;
+    if (r)
+        free(r->body);
+    free(r);
+}
+
+/* ---- The loop ---- */
+
+static void serve(struct MHD_Daemon *daemon, int signals)
+{
+    struct pollfd sources[] = {
+        {.fd = signals, .events = POLLIN},
+        {.fd = sluice_pool_fd(service.pool), .events = POLLIN},
+        {.fd = MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, .events = POLLIN},
+    };
+    /* After a signal it goes on until every request that it has started is answered. */
+    for (bool has_more = true; sources[0].fd >= 0 || has_more;) {
+        MHD_UNSIGNED_LONG_LONG timeout_ms;
+        int wait_ms = MHD_get_timeout(daemon, &timeout_ms) == MHD_YES ? (int)timeout_ms : -1, ran = 0;
+        poll(sources, 3, sources[0].fd < 0 && service.suspended == 0 ? 0 : wait_ms);
+        if (sources[0].revents) {
+            sources[0].fd = -1;
+            close(MHD_quiesce_daemon(daemon));
+            sluice_pool_close(service.pool);
+        }
+        sluice_pool_dispatch(service.pool, CALLBACKS_A_TURN, &ran);
+        MHD_run(daemon);
+        has_more = service.suspended > 0 || ran > 0;
+    }
+}
+
+static bool read_number(const char *text, long most, long *number)
+{
+    char *end;
+    *number = strtol(text, &end, 10);
+    return end > text && *end == '\0' && *number >= 0 && *number <= most;
+}
+
+static bool read_flags(int argc, char **argv, struct sockaddr_in *address)
+{
+    static const struct option flags[] = {{"address", required_argument, NULL, 'a'},
+                                          {"port", required_argument, NULL, 'p'},
+                                          {"wait-ms", required_argument, NULL, 'w'},
+                                          {"rounds", required_argument, NULL, 'r'},
+                                          {0}};
+    long port = 8080;
+    for (int flag; (flag = getopt_long(argc, argv, "", flags, NULL)) != -1;)
+        if (!(flag == 'a' && inet_pton(AF_INET, optarg, &address->sin_addr) == 1) &&
+            !(flag == 'p' && read_number(optarg, UINT16_MAX, &port)) &&
+            !(flag == 'w' && read_number(optarg, INT32_MAX, &service.wait_ms)) &&
+            !(flag == 'r' && read_number(optarg, INT32_MAX, &service.rounds)))
+            return false;
+    address->sin_port = htons((uint16_t)port);
+    return argc - optind <= 1;
+}
+
+static bool ok(sluice_status status)
+{
+    if (status != SLUICE_OK)
+        (void)fprintf(stderr, "%s: %s\n", sluice_status_name(status), sluice_last_error());
+    return status == SLUICE_OK;
+}
+
+static bool open_pool(const char *text)
+{
+    sluice_pool_options options;
+    return ok(sluice_request_queues(32)) && ok(sluice_pool_options_init(&options, sizeof options)) &&
+           ok(sluice_pool_options_parse(&options, "backend=auto, kind=lease, name=http")) &&
+           ok(sluice_pool_options_from_env(&options, NULL)) &&
+           ok(sluice_pool_options_parse(&options, text ? text : "")) &&
+           ok(sluice_pool_options_parse(&options, "delivery=poll")) &&
+           ok(sluice_pool_create(&options, &service.pool)) &&
+           ok(sluice_device_make_current(sluice_pool_device(service.pool))) && ok(warm_up(SLUICE_NORMAL)) &&
+           ok(warm_up(SLUICE_URGENT));
+}
+
+int main(int argc, char **argv)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    if (!read_flags(argc, argv, &address)) {
+        (void)fputs(
+            "usage: http_service [--address IPV4] [--port N] [--wait-ms N] [--rounds N] [POOL_OPTIONS]\n",
+            stderr);
+        return EXIT_USAGE;
+    }
+    /* Before the GPU runtime starts its threads, which inherit the mask. */
+    sigset_t stops;
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGTERM);
+    sigaddset(&stops, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &stops, NULL);
+    int signals = signalfd(-1, &stops, 0);
+    if (signals < 0 || !open_pool(argv[optind]))
+        return EXIT_FAILURE;
+
+    struct MHD_Daemon *daemon = MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG, ntohs(address.sin_port), NULL, NULL,
+        on_request, NULL, MHD_OPTION_SOCK_ADDR, &address, MHD_OPTION_NOTIFY_COMPLETED, on_request_ended, NULL,
+        MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
+        MHD_OPTION_END);
+    if (daemon) {
+        printf("listening on http://%s:%u, with the %s backend\n", inet_ntoa(address.sin_addr),
+               MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_BIND_PORT)->port,
+               sluice_backend_name(sluice_device_backend(sluice_pool_device(service.pool))));
+        (void)fflush(stdout);
+        serve(daemon, signals);
+        MHD_stop_daemon(daemon);
+    }
+    return ok(sluice_pool_destroy(service.pool)) && daemon ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,106 @@
+#!/usr/bin/env python3
+"""Urgent requests beside background batches of one network: on torch.cuda.Stream, and on Sluice's streams.
+
+pytorch_service.py [SECONDS]
+"""
+
+import statistics
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+
+import sluice
+import torch
+
+CLIENTS, BATCH, WIDTH, LAYERS = 48, 8192, 2048, 6
+REQUESTS_A_SECOND, WARM_UP_SECONDS = 200, 1.0
+
+# Given whether the work is urgent, makes a stream current for a block.
+Streams = Callable[[bool], AbstractContextManager[object]]
+
+own = threading.local()
+
+
+def pytorch_stream(urgent: bool) -> AbstractContextManager[object]:
+    """What a service does without Sluice: each thread keeps a stream, of high priority if it is urgent."""
+    if not hasattr(own, "stream"):
+        own.stream = torch.cuda.Stream(priority=-5 if urgent else 0)
+    current: AbstractContextManager[object] = torch.cuda.stream(own.stream)
+    return current
+
+
+@contextmanager
+def sluice_stream(pool: sluice.Pool, urgent: bool) -> Iterator[None]:
+    with pool.acquire(urgent=urgent) as stream, torch.cuda.stream(torch.cuda.ExternalStream(stream.handle)):
+        yield
+
+
+class Client:
+    """Its weights reverse each row, so an even number of layers must give the input back."""
+
+    def __init__(self, weights: torch.Tensor, rows: int, urgent: bool) -> None:
+        self.weights, self.urgent = weights, urgent
+        self.input = torch.randn(rows, WIDTH, device="cuda", dtype=torch.half)
+        self.buffers = [self.input.clone(), torch.empty_like(self.input)]
+        self.ended = torch.cuda.Event(blocking=not urgent)
+
+    def infer(self, streams: Streams) -> float:
+        """Returns when the result was ready."""
+        with streams(self.urgent):
+            for layer in range(LAYERS):
+                torch.mm(self.buffers[layer % 2], self.weights, out=self.buffers[1 - layer % 2])
+            self.ended.record()
+        self.ended.synchronize()
+        return time.perf_counter()
+
+
+def measure(title: str, streams: Streams, clients: list[Client], seconds: float) -> None:
+    start = time.perf_counter() + WARM_UP_SECONDS
+    end = start + seconds
+
+    def run_batches(client: Client) -> int:
+        jobs = 0
+        while (now := client.infer(streams)) < end:
+            jobs += now >= start
+        return jobs
+
+    def send_requests(client: Client) -> list[float]:
+        """Latency counts from when a request was due, so a stall cannot hide those that it delays."""
+        while client.infer(streams) < start - 0.1:
+            pass
+        latencies = []
+        for number in range(int(seconds * REQUESTS_A_SECOND)):
+            due = start + number / REQUESTS_A_SECOND
+            time.sleep(max(0, due - time.perf_counter()))
+            latencies.append(client.infer(streams) - due)
+        return latencies
+
+    with ThreadPoolExecutor(len(clients)) as threads:
+        urgent = threads.submit(send_requests, clients[0])
+        jobs = sum(threads.map(run_batches, clients[1:]))
+    if not all(torch.equal(client.buffers[0], client.input) for client in clients):
+        sys.exit(f"{title} gave a wrong result")
+    cuts = statistics.quantiles(urgent.result(), n=100, method="inclusive")
+    print(f"| {title} | {cuts[49] * 1e6:,.0f} | {cuts[98] * 1e6:,.0f} | {jobs / seconds:,.0f} |", flush=True)
+
+
+def main() -> None:
+    sluice.request_queues(32)  # Before PyTorch starts the GPU.
+    seconds = float(sys.argv[1]) if len(sys.argv) > 1 else 5
+    weights = torch.eye(WIDTH, device="cuda", dtype=torch.half).flip(0)
+    clients = [Client(weights, 1, True), *(Client(weights, BATCH, False) for _ in range(CLIENTS))]
+    torch.cuda.synchronize()
+
+    print("| Streams | Urgent p50 µs | p99 | Batches a second |\n| --- | ---: | ---: | ---: |")
+    measure("torch.cuda.Stream", pytorch_stream, clients, seconds)
+    for isolation in ("queue", "compute"):
+        with sluice.Pool(kind="ring", size=2, isolation=isolation) as pool:
+            measure(f"Sluice, isolation={isolation}", partial(sluice_stream, pool), clients, seconds)
+
+
+if __name__ == "__main__":
+    main()

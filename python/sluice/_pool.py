@@ -1,0 +1,68 @@
+"""What is better said in Python than in the extension: keywords, and reports."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+from . import _core
+
+_Self = TypeVar("_Self", bound="Pool")
+
+
+@dataclass(frozen=True)
+class Stats:
+    """The figures of one priority: five of this moment, then four since the pool was made."""
+
+    streams: int
+    ready: int
+    leased: int
+    draining: int
+    waiting: int
+    acquires: int
+    waits: int
+    timeouts: int
+    grown: int
+
+
+def _as_text(key: str, value: object) -> str:
+    quoted = str(value).replace('"', '""')
+    return f'{key}="{quoted}"'
+
+
+class Pool(_core.Pool):
+    """A pool of streams, which any thread may use. Leaving its `with` block closes it.
+
+    The keywords are the pool options, which `sluice options` lists. One that is left out, or is None, comes
+    from its SLUICE_POOL_ variable, or else from the default.
+    """
+
+    def __init__(
+        self,
+        *,
+        backend: Literal["gpu", "cuda", "hip", "host", "auto"] | None = None,
+        device: int | Literal["current", "rank"] | None = None,
+        kind: Literal["ring", "lease"] | None = None,
+        isolation: Literal["none", "queue", "compute"] | None = None,
+        **options: str | int | None,
+    ) -> None:
+        options.update(backend=backend, device=device, kind=kind, isolation=isolation)
+        super().__init__(
+            " ".join(_as_text(key, value) for key, value in options.items() if value is not None)
+        )
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def stats(self, *, urgent: bool = False) -> Stats:
+        return Stats(**self._stats(bool(urgent)))
+
+    def dump(self, *, json: bool = False) -> str:
+        """Each stream's state, holder and age. The holder is a thread's `native_id`."""
+        return self._dump(bool(json))
+
+
+def metrics(*pools: Pool) -> str:
+    """One page of Prometheus text. Pools on one device must have different names."""
+    return Pool._metrics(*pools)

@@ -1,0 +1,43 @@
+"""These tests use the installed Python package, and the programs in $BUILD_DIR (by default, build/)."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / os.environ.get("BUILD_DIR", "build")
+
+
+@pytest.fixture(autouse=True)
+def plain_environment(monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("SLUICE_", "CUDA_DEVICE_MAX", "GPU_MAX")):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def simulated_gpus(monkeypatch):
+    monkeypatch.setenv("SLUICE_MODULE_DIR", str(built("tests/simulated")))
+
+
+def built(path):
+    if not (BUILD / path).exists():
+        pytest.skip(f"{path} is not built")
+    return BUILD / path
+
+
+def installed(program):
+    return shutil.which(program) or pytest.skip(f"{program} is not installed")
+
+
+def run(*command, status=0, **settings):
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False, **settings)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def check_metrics(text):
+    run(installed("promtool"), "check", "metrics", input=text)

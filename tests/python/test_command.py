@@ -1,0 +1,130 @@
+"""The sluice command."""
+
+import json
+import os
+from xml.etree import ElementTree
+
+import pytest
+from conftest import ROOT, built, run
+
+SMALL_LOAD = (
+    "--clients",
+    "3",
+    "--kernels",
+    "2",
+    "--kernel-time",
+    "0.2ms",
+    "--copy-in",
+    "4KiB",
+    "--limit",
+    "10s",
+)
+
+
+def sluice(*arguments, **settings):
+    return run(built("tools/sluice"), *arguments, **settings)
+
+
+def as_json(*arguments, **settings):
+    return json.loads(sluice(*arguments, "--json", **settings).stdout)
+
+
+def test_help_and_version():
+    assert "tune" in sluice("--help").stdout
+    for command in ("info", "options", "tune"):
+        assert "--json" in sluice(command, "--help").stdout
+    assert sluice("--version").stdout == f"sluice {as_json('--version')['version']}\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((), "usage"),
+        (("inf",), "not a command"),
+        (("info", "--mesure"), "--help"),
+        (("info", "szie=1"), "did you mean size"),
+        (("options", "size"), "takes no"),
+        (("tune", "--clients"), "--help"),
+        (("tune", "--clients", "1.5"), "whole number"),
+        (("tune", "--goal", "500"), "us, ms or s"),
+        (("tune", "--spread", "nan"), "from 0 to 1"),
+        (("tune", "--copy-in", "2G"), "to 1G"),
+        (("tune", "urgent_size=0"), "urgent_size"),
+    ],
+)
+def test_bad_argument_is_explained(arguments, message):
+    done = sluice(*arguments, status=2)
+    assert message in done.stderr and not done.stdout
+
+
+def test_output_that_cannot_be_written_is_a_failure():
+    run("sh", "-c", '"$0" options >/dev/full', built("tools/sluice"), status=1)
+
+
+def test_manual_has_the_table_of_options():
+    assert sluice("options", "--markdown").stdout in (ROOT / "docs/options.md").read_text()
+    assert list(as_json("info")["options"]) == [option["key"] for option in as_json("options")["options"]]
+
+
+def test_info_without_a_gpu_says_why_and_succeeds(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("HIP_VISIBLE_DEVICES", "")
+    cuda, hip, host = as_json("info", "--measure")["backends"]
+    assert not cuda["usable"] and "CUDA" in cuda["reason"] and not hip["usable"]
+    assert host["devices"][0]["properties"]["multiprocessors"] >= 1
+    assert "backend=host" in sluice("info").stdout
+
+
+def test_info_says_where_each_option_came_from(monkeypatch):
+    monkeypatch.setenv("SLUICE_POOL_URGENT_SIZE", "2")
+    monkeypatch.setenv("SLUICE_POOL_KIND", "ring")
+    options = as_json("info", "backend=host", 'kind=lease, verify=no name="a\\b"')["options"]
+    sources = {key: option["source"] for key, option in options.items() if option["source"] != "default"}
+    assert sources.pop("urgent_size") == "environment"
+    assert sources == dict.fromkeys(("backend", "kind", "verify", "name"), "argument")
+    assert (options["max_size"]["given"], options["max_size"]["in_force"]) == ("auto", "128")
+    assert options["name"]["in_force"] == "a\\b"
+
+
+def test_info_fails_for_options_that_give_no_pool(monkeypatch):
+    assert "less than size" in sluice("info", "kind=lease size=8 max_size=4", status=1).stdout
+    monkeypatch.setenv("SLUICE_POOL_SIZE", "many")
+    assert "SLUICE_POOL_SIZE" in sluice("info", status=1).stderr
+
+
+@pytest.mark.usefixtures("simulated_gpus")
+def test_info_measures_the_queues(monkeypatch):
+    monkeypatch.setenv("CUDA_DEVICE_MAX_CONNECTIONS", "5")
+    assert as_json("info", "--measure")["backends"][0]["devices"][0]["queues"] == {"kernels": 5, "copies": 5}
+
+
+def test_tune_prints_lines_that_a_shell_can_use_and_a_chart(tmp_path):
+    done = sluice("tune", "backend=host", *SMALL_LOAD, "--goal", "10s", "--chart", tmp_path / "chart.svg")
+    assert "jobs/s" in done.stderr
+    rows = [line for line in done.stdout.splitlines() if ", size " in line]
+    assert len(ElementTree.parse(tmp_path / "chart.svg").findall("{*}circle")) == len(rows)
+    used = run("sh", "-c", f'{done.stdout}\n"$0" info --json backend=host', built("tools/sluice"))
+    options = json.loads(used.stdout)["options"]
+    assert f"{options['kind']['in_force']}, size {options['size']['in_force']}," in rows[0]
+
+
+def test_tune_fails_if_nothing_meets_the_goal_and_still_shows_the_closest():
+    report = as_json("tune", "backend=host", *SMALL_LOAD, "--goal", "1us", status=1)
+    assert report["pick"]["urgent_p99_us"] == min(
+        t["urgent_p99_us"] for t in report["trials"] if t["confirmed"]
+    )
+
+
+def test_tune_fails_without_its_device():
+    assert "device" in sluice("tune", "backend=host device=9", status=1).stderr
+
+
+@pytest.mark.usefixtures("simulated_gpus")
+def test_full_sweep_covers_kinds_isolation_and_queues_and_picks_the_best():
+    report = as_json("tune", "backend=cuda", "--full", "--clients", "1", "--limit", "2s", "--goal", "10s")
+    settings = {(trial["kind"], trial["isolation"], trial["queues"]) for trial in report["trials"]}
+    assert settings == {
+        (k, i, q) for k in ("ring", "lease") for i in ("queue", "compute") for q in (8, 16, 32)
+    }
+    assert report["pick"]["jobs_a_second"] == max(trial["jobs_a_second"] for trial in report["trials"])
+    run(built("tools/sluice"), "info", env=os.environ | report["environment"])

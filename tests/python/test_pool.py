@@ -1,0 +1,193 @@
+"""The Python package, on the host backend."""
+
+import builtins
+import ctypes
+import json
+import os
+import signal
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import sluice
+from conftest import check_metrics, run
+
+
+@pytest.fixture
+def pool():
+    with sluice.Pool(kind="lease", backend="host", size=1, urgent_size=1) as made:
+        yield made
+
+
+def until(condition):
+    give_up = time.monotonic() + 20
+    while not condition():
+        assert time.monotonic() < give_up
+        time.sleep(0.001)
+
+
+def test_keywords_beat_variables_which_beat_defaults(monkeypatch):
+    monkeypatch.setenv("SLUICE_POOL_SIZE", "3")
+    monkeypatch.setenv("SLUICE_POOL_URGENT_SIZE", "5")
+    with sluice.Pool(backend="host", kind="lease", size=None, urgent_size=1, verify=True) as pool:
+        options = pool.options
+    assert (options["size"], options["urgent_size"], options["verify"]) == ("3", "1", "true")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"szie": 1}, "did you mean size"),
+        ({"size": 0}, "out of range"),
+        ({"size": 1.5}, "not valid"),
+        ({"size": '1" kind="ring'}, "not valid"),
+        ({"name": ""}, "no value"),
+    ],
+)
+def test_bad_option_is_a_value_error_that_explains(options, message):
+    with pytest.raises(ValueError, match=message) as caught:
+        sluice.Pool(backend="host", **options)
+    assert isinstance(caught.value, sluice.InvalidError)
+
+
+def test_absent_device_and_bad_queue_count_have_their_own_errors():
+    with pytest.raises(sluice.NoDeviceError):
+        sluice.Pool(backend="cuda", device=99)
+    with pytest.raises(sluice.InvalidError, match="1 to 32"):
+        sluice.request_queues(33)
+
+
+def test_stream_is_held_for_its_block_and_useless_after(pool):
+    with pool.acquire(urgent=True, timeout=0.1) as stream:
+        stream.synchronize()
+        assert stream.query() and stream.handle != 0 and stream.device == 0
+        assert (pool.stats(urgent=True).leased, pool.stats().leased) == (1, 0)
+        with pytest.raises(sluice.UnsupportedError, match="host backend"):
+            stream.__cuda_stream__()
+    assert pool.stats(urgent=True).leased == 0
+    stream.release()
+    with pytest.raises(sluice.InvalidError, match="given back"):
+        stream.synchronize()
+    with pytest.raises(TypeError):
+        sluice.Stream()
+
+
+def test_stream_that_is_dropped_goes_back(pool):
+    for _ in range(3):
+        pool.acquire(timeout=20)
+    assert pool.stats().acquires == 3
+
+
+def test_timeouts(pool):
+    with pool.acquire():
+        for timeout in (0, -1, 0.12):
+            with pytest.raises(builtins.TimeoutError, match="could not give"):
+                pool.acquire(timeout=timeout)
+        with pytest.raises(ValueError, match="NaN"):
+            pool.acquire(timeout=float("nan"))
+        with pytest.raises(TypeError):
+            pool.acquire(timeout="1")
+    assert pool.stats().timeouts == 3
+    pool.acquire(timeout=float("inf")).release()
+
+
+def test_waiters_let_go_of_the_gil_and_are_served_in_order(pool):
+    served = []
+
+    def wait(number):
+        with pool.acquire(timeout=20):
+            served.append(number)
+
+    with ThreadPoolExecutor(4) as threads, pool.acquire():
+        for number in range(4):
+            threads.submit(wait, number)
+            until(lambda number=number: pool.stats().waiting == number + 1)
+        time.sleep(0.12)  # Each looks up from its wait, and must keep its place.
+    assert served == [0, 1, 2, 3]
+
+
+def test_ctrl_c_ends_an_acquire_and_leaves_the_queue(pool):
+    def interrupt():
+        until(lambda: pool.stats().waiting == 1)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    with pool.acquire(), pytest.raises(KeyboardInterrupt):
+        threading.Thread(target=interrupt).start()
+        pool.acquire(timeout=20)
+    assert (pool.stats().waiting, pool.stats().timeouts) == (0, 0)
+
+
+def test_close_wakes_waiters_and_leaves_held_streams_usable(pool):
+    with ThreadPoolExecutor(1) as threads, pool.acquire() as stream:
+        waiter = threads.submit(pool.acquire)
+        until(lambda: pool.stats().waiting == 1)
+        pool.close()
+        assert isinstance(waiter.exception(20), sluice.ClosedError)
+        stream.synchronize()
+    with pytest.raises(sluice.ClosedError):
+        pool.stats()
+
+
+def test_child_of_a_fork_is_refused(pool):
+    child = os.fork()
+    if child == 0:
+        try:
+            pool.acquire()
+        except sluice.ForkedError:
+            os._exit(42)
+        finally:
+            os._exit(1)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 42
+
+
+@pytest.mark.parametrize("name", ["plain", 'a"} 1', "back\\slash\\", "%s%n", "ünï 日本 😀", "a'b, c=d #"])
+def test_any_name_survives_json_and_prometheus(name):
+    with sluice.Pool(backend="host", kind="lease", name=name) as pool, pool.acquire():
+        dump = json.loads(pool.dump(json=True))
+        assert dump["name"] == pool.options["name"] == name
+        held = [stream["holder"] for stream in dump["streams"] if stream["state"] == "leased"]
+        assert held == [threading.get_native_id()]
+        with sluice.Pool(backend="host", name="other") as other:
+            check_metrics(sluice.metrics(pool, other))
+
+
+def test_metrics_refuse_what_is_no_pool_and_names_that_clash(pool):
+    with pytest.raises(TypeError):
+        sluice.metrics(pool, "pool")
+    with pytest.raises(sluice.InvalidError, match="clash"):
+        sluice.metrics(pool, pool)
+
+
+def wait_behind_work():
+    """Runs in a process of its own, on the simulated GPU, where the work is a wait for a semaphore."""
+    pool = sluice.Pool(backend="cuda", kind="lease", size=1)
+    runtime = ctypes.CDLL(os.environ["SLUICE_MODULE_DIR"] + "/libsimulated-runtime.so")
+    libc, gate = ctypes.CDLL(None), (ctypes.c_int64 * 8)()
+    libc.sem_init(gate, 0, 0)
+
+    def assert_interruptible(wait):
+        threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+        with pytest.raises(KeyboardInterrupt):
+            wait()
+
+    with pool.acquire() as stream:
+        assert stream.__cuda_stream__() == (0, stream.handle)
+        runtime.simulated_launch(ctypes.c_void_p(stream.handle), libc.sem_wait, gate)
+        assert not stream.query()
+        with pytest.raises(sluice.TimeoutError):
+            stream.synchronize(timeout=0.07)
+        assert_interruptible(stream.synchronize)
+    assert_interruptible(pool.close)
+    libc.sem_post(gate)
+    pool.close()
+
+
+@pytest.mark.usefixtures("simulated_gpus")
+def test_waits_for_work_time_out_and_answer_ctrl_c():
+    run(sys.executable, __file__)
+
+
+if __name__ == "__main__":
+    wait_behind_work()

@@ -1,0 +1,36 @@
+/* The parts of the `sluice` command. Each takes the arguments from its own name on, and returns the exit
+ * status. */
+#ifndef TOOLS_COMMAND_H
+#define TOOLS_COMMAND_H
+
+#include <sluice/sluice.h>
+
+#include <jansson.h>
+#include <stdbool.h>
+
+enum {
+    EXIT_USAGE = 2
+};
+
+int run_info(int argc, char **argv);
+int run_options(int argc, char **argv);
+int run_tune(int argc, char **argv);
+
+/* Writes "sluice: ..." to standard error, and returns `status`. */
+__attribute__((format(printf, 2, 3))) int complain(int status, const char *format, ...);
+
+/* Prints the document and frees it. */
+int print_json(json_t *document);
+
+/* ---- Pool options ---- */
+
+/* The defaults, then the environment, then each argument. Returns an exit status. */
+int read_pool_options(char **arguments, sluice_pool_options *options);
+
+struct value {
+    char text[sizeof((sluice_pool_options *)NULL)->name + 1];
+};
+
+struct value value_of(const sluice_pool_options *options, const char *key);
+
+#endif

@@ -1,0 +1,76 @@
+#include "command.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct command {
+    const char *name, *purpose;
+    int (*run)(int argc, char **argv);
+} commands[] = {
+    {"info", "Show the backends, their devices and the options in force", run_info},
+    {"options", "List every pool option", run_options},
+    {"tune", "Find the best pool for a load, on this device", run_tune},
+    {0},
+};
+
+int complain(int status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    (void)fflush(stdout);
+    (void)fputs("sluice: ", stderr);
+    (void)vfprintf(stderr, format, arguments);
+    (void)fputc('\n', stderr);
+    va_end(arguments);
+    return status;
+}
+
+int print_json(json_t *document)
+{
+    bool is_written =
+        json_dumpf(document, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6)) == 0 && puts("") >= 0;
+    json_decref(document);
+    return is_written ? EXIT_SUCCESS : complain(EXIT_FAILURE, "cannot write the JSON");
+}
+
+static int usage(FILE *to, int status)
+{
+    (void)fputs("usage: sluice COMMAND [--help] [--json] ...\n       sluice --help | --version\n\n", to);
+    for (const struct command *command = commands; command->name; command++)
+        (void)fprintf(to, "  %-8s %s\n", command->name, command->purpose);
+    (void)fputs("\nThe exit status is 0 for success, 1 for a failure and 2 for a bad argument.\n", to);
+    return status;
+}
+
+static int run(int argc, char **argv)
+{
+    /* So that it may come before the command too. */
+    if (argc > 2 && strcmp(argv[1], "--json") == 0) {
+        char *flag = argv[1];
+        argv[1] = argv[2];
+        argv[2] = flag;
+    }
+    if (argc < 2)
+        return usage(stderr, EXIT_USAGE);
+    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0)
+        return usage(stdout, EXIT_SUCCESS);
+    if (strcmp(argv[1], "--version") == 0) {
+        if (argc > 2 && strcmp(argv[2], "--json") == 0)
+            return print_json(json_pack("{ss}", "version", sluice_version()));
+        printf("sluice %s\n", sluice_version());
+        return EXIT_SUCCESS;
+    }
+    for (const struct command *command = commands; command->name; command++)
+        if (strcmp(argv[1], command->name) == 0)
+            return command->run(argc - 1, argv + 1);
+    return complain(EXIT_USAGE, "\"%s\" is not a command: give info, options or tune", argv[1]);
+}
+
+int main(int argc, char **argv)
+{
+    int status = run(argc, argv);
+    return fflush(stdout) == 0 && !ferror(stdout) ? status
+                                                  : complain(EXIT_FAILURE, "cannot write the output");
+}

@@ -1,0 +1,15 @@
+load_generator = declare_dependency(
+  link_with: static_library('load', 'load/load.c', 'load/measuring.c', dependencies: sluice, build_by_default: false),
+  dependencies: [sluice, threads],
+)
+
+jansson = dependency('jansson', required: get_option('command').disable_auto_if(is_embedded))
+if jansson.found()
+  command = executable('sluice',
+    'flags.c', 'info.c', 'main.c', 'options.c',
+    'tune/chart.c', 'tune/report.c', 'tune/search.c', 'tune/trials.c', 'tune/tune.c', 'tune/work.c',
+    dependencies: [load_generator, jansson],
+    install: true,
+    install_rpath: get_option('prefix') / get_option('libdir'),
+  )
+endif

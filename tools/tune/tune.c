@@ -1,0 +1,96 @@
+/* The flags of `sluice tune`, and its course from beginning to end. */
+#include "tune.h"
+
+#include "../flags.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+struct outputs {
+    bool as_json;
+    const char *chart;
+};
+
+static char **read_flags(int argc, char **argv, struct tuning *t, struct outputs *outputs, int *status)
+{
+    /* clang-format off */
+    const struct flag flags[] = {
+        {"clients", FLAG_COUNT, &t->clients, "Background clients, each with one job in flight", "32", "1", "2000"},
+        {"kernels", FLAG_COUNT, &t->job.kernels, "Kernels in a job", "8", "1", "1000"},
+        {"kernel-time", FLAG_TIME, &t->job.kernel_us, "How long each takes on an idle device", "500us", "1us", "1s"},
+        {"kernel-threads", FLAG_COUNT, &t->job.threads, "Its width: blocks times threads", "256", "1", "1e8"},
+        {"spread", FLAG_NUMBER, &t->spread, "The share by which a job may be shorter or longer", "0.5", "0", "1"},
+        {"copy-in", FLAG_BYTES, &t->job.bytes_in, "Copied to the device before a job", "0", "0", "1G"},
+        {"copy-out", FLAG_BYTES, &t->job.bytes_out, "Copied back after it", "0", "0", "1G"},
+        {"urgent-rate", FLAG_NUMBER, &t->urgent_rate, "Urgent requests a second", "400", "0.001", "10000"},
+        {"urgent-kernels", FLAG_COUNT, &t->request.kernels, "Kernels in a request", "2", "1", "1000"},
+        {"urgent-time", FLAG_TIME, &t->request.kernel_us, "How long each takes", "10us", "1us", "1s"},
+        {"urgent-threads", FLAG_COUNT, &t->request.threads, "Its width", "256", "1", "1e8"},
+        {"urgent-copy", FLAG_BYTES, &t->request.bytes_in, "Copied each way for a request", "0", "0", "1G"},
+        {"goal", FLAG_TIME, &t->goal_us, "The most that the requests' p99 may be", "500us", "1us", "100s"},
+        {"limit", FLAG_TIME, &t->limit_us, "How long the search may take", "55s", "2s", "3600s"},
+        {.name = "full", .value = &t->is_full, .meaning = "Measure every setting at length, however long it takes"},
+        {.name = "chart", .kind = FLAG_FILE, .value = &outputs->chart, .meaning = "Write the results as SVG"},
+        {.name = "json", .value = &outputs->as_json, .meaning = "Print JSON"},
+        {0},
+    };
+    /* clang-format on */
+    char **rest = flags_read(
+        argc, argv,
+        "tune [FLAG...] [KEY=VALUE...]\n\n"
+        "Finds the kind, size, isolation and queue count with the most background throughput that keep\n"
+        "urgent requests within the goal. Other pool options, such as the device, come from the\n"
+        "environment and the arguments. Run it on an idle device.",
+        flags, status);
+    t->request.bytes_out = t->request.bytes_in;
+    return rest;
+}
+
+static int report(const struct tuning *tuning, const struct outputs *outputs)
+{
+    int status = EXIT_SUCCESS;
+    if (outputs->as_json)
+        status = print_json(report_as_json(tuning));
+    else
+        report_for_people(tuning);
+    if (outputs->chart) {
+        FILE *file = fopen(outputs->chart, "w");
+        if (file)
+            write_chart(tuning, file);
+        if (!file || fclose(file) != 0)
+            status = complain(EXIT_FAILURE, "cannot write %s: %s", outputs->chart, strerror(errno));
+    }
+    if (tuning->trials->depth != CONFIRMED)
+        return complain(EXIT_FAILURE, "the time ran out before any setting was confirmed: raise --limit");
+    if (!meets_goal(tuning, tuning->trials))
+        return complain(EXIT_FAILURE,
+                        "no setting was found to meet the goal; the pick came closest, with a p99 of %.0f us",
+                        tuning->trials->result.urgent_p99_us);
+    return status;
+}
+
+int run_tune(int argc, char **argv)
+{
+    struct tuning *tuning =
+        mmap(NULL, sizeof *tuning, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (tuning == MAP_FAILED)
+        return complain(EXIT_FAILURE, "out of memory");
+    struct outputs outputs = {0};
+    int status;
+    char **arguments = read_flags(argc, argv, tuning, &outputs, &status);
+    if (!arguments || (status = read_pool_options(arguments, &tuning->base)) != EXIT_SUCCESS)
+        return status;
+    if (tuning->base.urgent_size == 0)
+        return complain(EXIT_USAGE, "urgent_size=0 leaves no stream for urgent requests: give 1 or more");
+
+    tuning->began = now_ns();
+    if (!survey_device(tuning) || !search(tuning))
+        return EXIT_FAILURE;
+    if (tuning->trial_count == 0)
+        return complain(
+            EXIT_FAILURE,
+            "the time ran out before anything was measured: raise --limit, or describe a lighter load");
+    return report(tuning, &outputs);
+}

@@ -80,9 +80,8 @@ def main() -> None:
     parser.add_argument("--rounds", default="100000", help="the length of a batch's kernels")
     arguments = parser.parse_args()
 
-    print(
-        "| Pool | Batch clients | Urgent p50 µs | p99 | Batches a second |\n| --- | ---: | ---: | ---: | ---: |"
-    )
+    print("| Pool | Batch clients | Urgent p50 µs | p99 | Batches a second |")
+    print("| --- | ---: | ---: | ---: | ---: |")
     for pool, clients in [("kind=ring", 0), *((pool, arguments.clients) for pool in POOLS)]:
         command = [arguments.program, "--port", "0", "--wait-ms", "60000", "--rounds", arguments.rounds, pool]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as service:

@@ -79,7 +79,8 @@ def measure(title: str, streams: Streams, clients: list[Client], seconds: float)
             latencies.append(client.infer(streams) - due)
         return latencies
 
-    with ThreadPoolExecutor(len(clients)) as threads:
+    # The initializer gives each thread its CUDA context, which PyTorch would otherwise warn about.
+    with ThreadPoolExecutor(len(clients), initializer=torch.cuda.mem_get_info) as threads:
         urgent = threads.submit(send_requests, clients[0])
         jobs = sum(threads.map(run_batches, clients[1:]))
     if not all(torch.equal(client.buffers[0], client.input) for client in clients):

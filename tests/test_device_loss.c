@@ -39,6 +39,10 @@ static void check_everyone_is_told(bool by_trap)
         gate_open(gate);
     else
         simulated_fail_queries(SIMULATED_UNKNOWN);
+    /* The driver itself can take seconds to report a trap. This asks it behind Sluice's back. */
+    if (by_trap)
+        assert_eventually(world.vendor->has_failed(held.stream.native));
+    int64_t reported_at = rig_now_us();
     for (int i = 0; i < COUNT(requests); i++)
         assert_status(request_join(&requests[i]), SLUICE_ERR_DEVICE_LOST);
 
@@ -47,7 +51,8 @@ static void check_everyone_is_told(bool by_trap)
         assert_status(await(pool, &done), SLUICE_ERR_DEVICE_LOST);
         assert_contains(done.message, "must restart");
     }
-    print_message("everyone was told within %d ms\n", (int)((rig_now_us() - struck_at) / 1000) + 1);
+    print_message("the driver reported it after %d ms, and everyone was told %d ms later\n",
+                  (int)((reported_at - struck_at) / 1000), (int)((rig_now_us() - reported_at) / 1000));
     assert_eventually(destroyed_from_log == SLUICE_ERR_BUSY);
 
     assert_fails(sluice_acquire(pool, SLUICE_URGENT, SLUICE_FOREVER, &lease), SLUICE_ERR_DEVICE_LOST,

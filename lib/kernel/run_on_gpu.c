@@ -10,12 +10,12 @@ enum {
     /* AMD needs blocks times threads to stay below 2^32. */
     MOST_BLOCKS = (1 << 24) - 1,
     /* Until there are more blocks than a large GPU runs at once, a thread takes one element. */
-    BLOCKS_TO_FILL_A_GPU = 2048,
+    BLOCKS_TO_FILL_A_GPU = 512,
     /* Each block of a reduction ends by folding, and one then folds them all. So they are few, the more so
      * the fewer a GPU runs at once. */
     REDUCING_BLOCKS_PER_BATCHED_ELEMENT = 512,
-    MOST_UNBATCHED_REDUCING_BLOCKS = 512,
-    LEAST_BATCHED_SHARE = 2,
+    MOST_UNBATCHED_REDUCING_BLOCKS = 256,
+    LEAST_BATCHED_SHARE = 4,
     MOST_TOTALS_TO_FOLD = 16384,
     WIDEST_STRIP = 32
 };

@@ -37,6 +37,7 @@ struct vendor {
     void (*cause_error)(void);
     int (*take_last_error)(void);
     size_t (*free_bytes)(void);
+    bool (*has_failed)(void *idle_stream);
     void (*reset_device)(void); /* It takes the gates with it. */
     /* These two may be NULL. The graph is never destroyed. */
     void *(*end_capture_as_graph)(void *stream);

@@ -47,7 +47,7 @@ __device__ void wait_at(gate *gate)
 
 __global__ void gate_kernel(gate *gate)
 {
-    if (threadIdx.x == 0)
+    if (threadIdx.x == 0 && gate)
         wait_at(gate);
     __syncthreads();
 }
@@ -82,9 +82,8 @@ gate *start(size_t count)
 
     gate *gates;
     CHECK(cudaHostAlloc(&gates, count * sizeof *gates, cudaHostAllocMapped));
-    gates[0] = {};
-    gates[0].is_open = 1;
-    launch_gate(nullptr, gates);
+    // With no gate, since compute-sanitizer refuses a system-wide atomic on the host's memory.
+    launch_gate(nullptr, nullptr);
     CHECK(cudaDeviceSynchronize());
     std::memset(gates, 0, count * sizeof *gates);
     return gates;
@@ -165,6 +164,11 @@ size_t free_bytes()
     return bytes;
 }
 
+bool has_failed(void *idle_stream)
+{
+    return cudaStreamQuery(typed(idle_stream)) != cudaSuccess;
+}
+
 void reset_device()
 {
     CHECK(cudaDeviceReset());
@@ -186,7 +190,9 @@ void launch_graph(void *graph, void *stream)
 
 } // namespace
 
-const vendor nvidia_vendor = {
-    start,           launch_gate, launch_filling_gate,    create_stream,        destroy_stream, begin_capture,
-    break_capture,   end_capture, in_global_capture_mode, has_context,          device_flags,   cause_error,
-    take_last_error, free_bytes,  reset_device,           end_capture_as_graph, launch_graph};
+const vendor nvidia_vendor = {start,           launch_gate,          launch_filling_gate,
+                              create_stream,   destroy_stream,       begin_capture,
+                              break_capture,   end_capture,          in_global_capture_mode,
+                              has_context,     device_flags,         cause_error,
+                              take_last_error, free_bytes,           has_failed,
+                              reset_device,    end_capture_as_graph, launch_graph};

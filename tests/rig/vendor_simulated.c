@@ -34,5 +34,6 @@ const struct vendor simulated_vendor = {
     .cause_error = simulated_cause_error,
     .take_last_error = simulated_take_last_error,
     .free_bytes = simulated_free_bytes,
+    .has_failed = simulated_query_fails,
     .reset_device = simulated_reset_device,
 };

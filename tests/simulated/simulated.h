@@ -1,5 +1,5 @@
 /* How a test steers and watches the simulated GPU runtime. It is a test aid, and no figure comes from it.
- * docs/testing.md gives the evidence for each behaviour that it models. */
+ * docs/simulated-runtime.md gives the evidence for each behaviour that it models. */
 #ifndef TESTS_SIMULATED_H
 #define TESTS_SIMULATED_H
 
@@ -72,6 +72,7 @@ void simulated_destroy_stream(void *stream);
 void simulated_begin_capture(void *handle);
 void simulated_break_capture(void *stream);
 bool simulated_end_capture(void *handle); /* Whether the capture was still valid. */
+bool simulated_query_fails(void *stream);
 void simulated_reset_device(void);
 void simulated_cause_error(void);
 int simulated_take_last_error(void);

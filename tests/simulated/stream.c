@@ -232,6 +232,11 @@ simError_t simStreamSynchronize(simStream_t stream)
     return leave(error ? error : (simError_t)stream->device->sticky_error);
 }
 
+bool simulated_query_fails(void *stream)
+{
+    return simStreamQuery(stream) != simSuccess;
+}
+
 void *simulated_create_stream(void)
 {
     simStream_t stream = NULL;

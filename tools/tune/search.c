@@ -128,10 +128,24 @@ static bool search_quickly(struct tuning *tuning, int most_queues)
     return run_trials(tuning, SCREENING_SHARE) && vary_leaders(tuning) && confirm_leaders(tuning);
 }
 
+/* Throughputs this close differ only by noise, so the lower latency decides. */
+static void break_tie(struct tuning *tuning)
+{
+    struct trial *best = tuning->trials, *pick = best;
+    for (struct trial *t = best; t < best + tuning->trial_count && t->depth == CONFIRMED; t++)
+        if (t->result.jobs_a_second >= 0.99 * best->result.jobs_a_second &&
+            urgent_latency_us(t) < urgent_latency_us(pick))
+            pick = t;
+    struct trial picked = *pick;
+    memmove(best + 1, best, (size_t)(pick - best) * sizeof *best);
+    *best = picked;
+}
+
 bool search(struct tuning *tuning)
 {
     int most_queues = tuning->backend == SLUICE_BACKEND_HOST ? 0 : MOST_QUEUES;
     bool is_done = tuning->is_full ? sweep_all(tuning, most_queues) : search_quickly(tuning, most_queues);
     rank(tuning, confirmed_first);
+    break_tie(tuning);
     return is_done;
 }

@@ -68,11 +68,17 @@ install_hip() {
     install_wanted
 }
 
+install_python_headers() {
+    want python3-dev python3 -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")'
+    install_wanted
+}
+
 # Unpacked and not installed, which would start a Prometheus server.
 install_promtool() {
     ! command -v promtool >/dev/null || return 0
     echo "Unpacking Debian's prometheus into .tools, for promtool"
     mkdir -p "$tools/prometheus"
+    apt-cache show prometheus >/dev/null 2>&1 || apt-get -qq update
     (cd "$tools/prometheus" && apt-get -qq -o APT::Sandbox::User=root download prometheus && dpkg -x ./*.deb . && rm ./*.deb)
 }
 

@@ -1,7 +1,8 @@
 /* An HTTP service whose one thread never waits for a stream or for the device.
  *
- *     http_service [--address 127.0.0.1] [--port 8080] [--wait-ms 100] [--rounds 20000] ["kind=lease,
- * size=4"] curl --data-binary @file http://127.0.0.1:8080/urgent
+ *     http_service [--address 127.0.0.1] [--port 8080] [--wait-ms 100] [--rounds 20000] [POOL_OPTIONS]
+ *
+ *     curl --data-binary @file http://127.0.0.1:8080/urgent
  *
  * POST /batch and POST /urgent scramble each byte of the body and answer with the sum. A batch is a chain of
  * long kernels, and an urgent request one short one. GET /metrics is for Prometheus. SIGTERM lets running
@@ -259,6 +260,15 @@ static void on_request_ended(void *unused, struct MHD_Connection *connection, vo
 
 /* ---- The loop ---- */
 
+static void let_next_signal_kill(int signals)
+{
+    struct signalfd_siginfo first;
+    sigset_t none;
+    sigemptyset(&none);
+    if (read(signals, &first, sizeof first) > 0)
+        pthread_sigmask(SIG_SETMASK, &none, NULL);
+}
+
 static void serve(struct MHD_Daemon *daemon, int signals)
 {
     struct pollfd sources[] = {
@@ -273,6 +283,7 @@ static void serve(struct MHD_Daemon *daemon, int signals)
         poll(sources, 3, sources[0].fd < 0 && service.suspended == 0 ? 0 : wait_ms);
         if (sources[0].revents) {
             sources[0].fd = -1;
+            let_next_signal_kill(signals);
             close(MHD_quiesce_daemon(daemon));
             sluice_pool_close(service.pool);
         }

@@ -22,6 +22,7 @@ constexpr bool are_move_only = ((std::is_nothrow_move_constructible_v<Owner> &&
                                  !std::is_copy_assignable_v<Owner>)&&...);
 static_assert(are_move_only<sluice::pool, sluice::lease, sluice::stream, sluice::event, sluice::executor>);
 
+// NOLINTNEXTLINE(cert-err58-cpp): the call that it sees is inside decltype.
 SLUICE_KERNEL(count_up, (SLUICE_ROW(i), SLUICE_OUT(int64_t, x)), x = i;)
 
 uint64_t leased(const sluice::pool &pool)
@@ -74,6 +75,11 @@ void failures_throw_and_unwinding_gives_everything_back(void ** /*state*/)
     });
     assert_int_equal(sluice_device_reset(device), SLUICE_OK);
 }
+
+static_assert(sluice::timeout(std::chrono::hours::max()).count() == SLUICE_FOREVER);
+static_assert(sluice::timeout(std::chrono::hours::min()).count() == SLUICE_NO_WAIT);
+static_assert(sluice::timeout(std::chrono::nanoseconds(1001)).count() == 2);
+static_assert(sluice::timeout(std::chrono::duration<double>(0.25)).count() == 250000);
 
 void executors_run_kernels_on_pooled_and_owned_streams(void ** /*state*/)
 {

@@ -55,7 +55,8 @@ static void *storm(void *victim)
 TEST(signals_neither_end_a_wait_nor_lengthen_it_for_ever)
 {
     assert_int_equal(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = count_signal}, NULL), 0);
-    signals_handled = storm_is_over = 0;
+    signals_handled = 0;
+    storm_is_over = false;
     pthread_t self = pthread_self(), sender = spawn(storm, &self);
     assert_eventually(signals_handled > 0);
     check_timeouts();
@@ -73,7 +74,7 @@ __attribute__((no_sanitize("address", "thread"))) int clock_gettime(clockid_t cl
     static atomic_long offset;
     int result = (int)syscall(SYS_clock_gettime, clock, time);
     if (clock_step && (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE))
-        time->tv_sec += offset += clock_step;
+        time->tv_sec += atomic_fetch_add(&offset, clock_step);
     return result;
 }
 

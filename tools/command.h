@@ -27,6 +27,9 @@ int print_json(json_t *document);
 /* The defaults, then the environment, then each argument. Returns an exit status. */
 int read_pool_options(char **arguments, sluice_pool_options *options);
 
+/* Whether the arguments, or for NULL the environment, name that option. */
+bool source_names(char **arguments, const char *key);
+
 struct value {
     char text[sizeof((sluice_pool_options *)NULL)->name + 1];
 };

@@ -73,46 +73,20 @@ static json_t *describe_backend(sluice_backend backend, bool measures)
 
 /* ---- Options ---- */
 
-/* A source names an option if it leaves the same value there, whatever was there before. */
-struct probe {
-    sluice_pool_options over[2];
-};
-
-/* NULL stands for the environment. */
-static struct probe probe(char **arguments)
-{
-    struct probe probe;
-    for (int i = 0; i < 2; i++) {
-        sluice_pool_options *options = memset(&probe.over[i], i * 'x', sizeof *options);
-        options->struct_size = sizeof *options;
-        if (!arguments)
-            sluice_pool_options_from_env(options, NULL);
-        for (char **argument = arguments; argument && *argument; argument++)
-            sluice_pool_options_parse(options, *argument);
-    }
-    return probe;
-}
-
-static bool names(const struct probe *probe, const char *key)
-{
-    return strcmp(value_of(&probe->over[0], key).text, value_of(&probe->over[1], key).text) == 0;
-}
-
 /* `in_force` is NULL if no pool could be made. */
 static json_t *describe_options(char **arguments, const sluice_pool_options *given,
                                 const sluice_pool_options *in_force)
 {
     /* Its warnings have been given once. */
     sluice_log_set_level(SLUICE_LOG_OFF);
-    struct probe by_arguments = probe(arguments), by_environment = probe(NULL);
     json_t *options = json_object();
     const sluice_option_help *help;
     for (size_t i = 0; (help = sluice_pool_option_help(i)); i++) {
-        const char *source = names(&by_environment, help->key) ? "environment" : "default";
+        const char *source = source_names(NULL, help->key) ? "environment" : "default";
         json_object_set_new(
             options, help->key,
             json_pack("{ss ss so}", "given", value_of(given, help->key).text, "source",
-                      names(&by_arguments, help->key) ? "argument" : source, "in_force",
+                      source_names(arguments, help->key) ? "argument" : source, "in_force",
                       in_force ? json_string(value_of(in_force, help->key).text) : json_null()));
     }
     return options;

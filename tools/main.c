@@ -57,7 +57,9 @@ static int run(int argc, char **argv)
     if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0)
         return usage(stdout, EXIT_SUCCESS);
     if (strcmp(argv[1], "--version") == 0) {
-        if (argc > 2 && strcmp(argv[2], "--json") == 0)
+        if (argc > 3 || (argc == 3 && strcmp(argv[2], "--json") != 0))
+            return usage(stderr, EXIT_USAGE);
+        if (argc == 3)
             return print_json(json_pack("{ss}", "version", sluice_version()));
         printf("sluice %s\n", sluice_version());
         return EXIT_SUCCESS;

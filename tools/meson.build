@@ -6,7 +6,7 @@ load_generator = declare_dependency(
 jansson = dependency('jansson', required: get_option('command').disable_auto_if(is_embedded))
 if jansson.found()
   command = executable('sluice',
-    'flags.c', 'info.c', 'main.c', 'options.c',
+    'flags.c', 'info.c', 'main.c', 'options.c', 'pool_options.c',
     'tune/chart.c', 'tune/report.c', 'tune/search.c', 'tune/trials.c', 'tune/tune.c', 'tune/work.c',
     dependencies: [load_generator, jansson],
     install: true,

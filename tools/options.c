@@ -1,26 +1,8 @@
-/* Pool options: reading them, and `sluice options`. */
+/* `sluice options`. */
 #include "flags.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-
-int read_pool_options(char **arguments, sluice_pool_options *options)
-{
-    if (sluice_pool_options_init(options, sizeof *options) != SLUICE_OK ||
-        sluice_pool_options_from_env(options, NULL) != SLUICE_OK)
-        return complain(EXIT_FAILURE, "%s", sluice_last_error());
-    for (; *arguments; arguments++)
-        if (sluice_pool_options_parse(options, *arguments) != SLUICE_OK)
-            return complain(EXIT_USAGE, "%s", sluice_last_error());
-    return EXIT_SUCCESS;
-}
-
-struct value value_of(const sluice_pool_options *options, const char *key)
-{
-    struct value value = {""};
-    sluice_pool_options_get(options, key, value.text, sizeof value.text);
-    return value;
-}
 
 int run_options(int argc, char **argv)
 {

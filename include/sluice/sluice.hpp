@@ -43,8 +43,28 @@ inline bool check(sluice_status status)
     return status == SLUICE_OK;
 }
 
-using timeout = std::chrono::microseconds;
-inline constexpr timeout no_wait{SLUICE_NO_WAIT}, forever{SLUICE_FOREVER};
+/** Any std::chrono duration, rounded up. One that is too long to count never ends. */
+class timeout
+{
+  public:
+    template <class Count, class Unit> constexpr timeout(std::chrono::duration<Count, Unit> length) noexcept
+    {
+        const double us = std::chrono::duration<double, std::micro>(length).count();
+        if (us >= 1e18)
+            us_ = SLUICE_FOREVER;
+        else if (us > 0)
+            us_ = std::chrono::ceil<std::chrono::microseconds>(length).count();
+    }
+    [[nodiscard]] constexpr int64_t count() const noexcept
+    {
+        return us_;
+    }
+
+  private:
+    int64_t us_ = SLUICE_NO_WAIT;
+};
+
+inline constexpr timeout no_wait = std::chrono::seconds(0), no_timeout = std::chrono::seconds::max();
 
 namespace detail
 {
@@ -130,7 +150,7 @@ class lease : public detail::holder<sluice_lease, sluice_release>
 class pool
 {
   public:
-    /** The defaults, then `options` as in "kind=lease, size=8", then the environment. */
+    /** The defaults, then the environment, then `options` as in "kind=lease, size=8". */
     explicit pool(const std::string &options = "") : pool(read(options))
     {
     }
@@ -141,7 +161,7 @@ class pool
         pool_.reset(created);
     }
 
-    [[nodiscard]] lease acquire(sluice_priority priority = SLUICE_NORMAL, timeout wait = forever) const
+    [[nodiscard]] lease acquire(sluice_priority priority = SLUICE_NORMAL, timeout wait = no_timeout) const
     {
         lease taken;
         check(sluice_acquire(get(), priority, wait.count(), taken.get()));
@@ -174,8 +194,8 @@ class pool
     {
         sluice_pool_options options;
         check(sluice_pool_options_init(&options, sizeof options));
-        check(sluice_pool_options_parse(&options, text.c_str()));
         check(sluice_pool_options_from_env(&options, nullptr));
+        check(sluice_pool_options_parse(&options, text.c_str()));
         return options;
     }
 
@@ -251,7 +271,7 @@ class executor : public detail::holder<sluice_exec, sluice_exec_close>
   public:
     using holder::holder;
     executor() noexcept = default;
-    explicit executor(const pool &from, sluice_priority priority = SLUICE_NORMAL, timeout wait = forever)
+    explicit executor(const pool &from, sluice_priority priority = SLUICE_NORMAL, timeout wait = no_timeout)
         : executor(from.acquire(priority, wait))
     {
     }

@@ -38,7 +38,7 @@ bool wait_in_slices(sluice_status (*wait)(void *object, int64_t timeout_us), voi
 
 void free_instance(PyObject *self);
 
-/* A closed pool is destroyed when its last user leaves, if its work has ended. */
+/* A closed pool is destroyed once its last user has left and its work has ended. */
 void pool_add_user(struct pool *pool);
 void pool_remove_user(struct pool *pool);
 

@@ -5,6 +5,14 @@
 
 /* ---- Its life ---- */
 
+/* Pools that were let go with work pending. Each new pool first destroys those whose work has ended. */
+static struct abandoned {
+    sluice_pool *pool;
+    struct abandoned *next;
+} * abandoned;
+
+static void destroy_abandoned(void);
+
 static int pool_init(struct pool *self, PyObject *arguments, PyObject *keywords)
 {
     (void)keywords;
@@ -13,6 +21,7 @@ static int pool_init(struct pool *self, PyObject *arguments, PyObject *keywords)
         return -1;
     sluice_pool_options options;
     sluice_pool *created = NULL;
+    destroy_abandoned();
     sluice_pool_options_init(&options, sizeof options);
     /* With the GIL, since that is what guards the environment. */
     sluice_status status = sluice_pool_options_from_env(&options, NULL);
@@ -50,11 +59,29 @@ static sluice_status drain(void *pool, int64_t timeout_us)
     return status == SLUICE_ERR_DEVICE_LOST ? SLUICE_OK : status;
 }
 
-/* Where no exception can be raised, a long wait for the work would be beyond the reach of Ctrl-C. */
-static void destroy_if_idle(struct pool *self, int64_t timeout_us)
+static void destroy_abandoned(void)
 {
-    if (self->pool && drain(self->pool, timeout_us) == SLUICE_OK)
-        destroy(self);
+    for (struct abandoned **place = &abandoned, *entry; (entry = *place);) {
+        if (drain(entry->pool, SLUICE_NO_WAIT) == SLUICE_OK &&
+            sluice_pool_destroy(entry->pool) == SLUICE_OK) {
+            *place = entry->next;
+            PyMem_Free(entry);
+        } else {
+            place = &entry->next;
+        }
+    }
+}
+
+/* Where no exception can be raised, a wait for the work would be beyond the reach of Ctrl-C. */
+static void abandon(struct pool *self)
+{
+    struct abandoned *entry = self->pool ? PyMem_Malloc(sizeof *entry) : NULL;
+    if (!entry)
+        return;
+    *entry = (struct abandoned){self->pool, abandoned};
+    abandoned = entry;
+    self->pool = NULL;
+    destroy_abandoned();
 }
 
 void pool_add_user(struct pool *pool)
@@ -66,7 +93,7 @@ void pool_add_user(struct pool *pool)
 void pool_remove_user(struct pool *pool)
 {
     if (--pool->users == 0 && pool->is_closed)
-        destroy_if_idle(pool, SLUICE_NO_WAIT);
+        abandon(pool);
     Py_DECREF((PyObject *)pool);
 }
 
@@ -89,7 +116,7 @@ static PyObject *pool_close(struct pool *self, PyObject *unused)
 
 static void pool_dealloc(struct pool *self)
 {
-    destroy_if_idle(self, SLICE_US);
+    abandon(self);
     free_instance((PyObject *)self);
 }
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 from . import _core
+from ._errors import InvalidError
 
 _Self = TypeVar("_Self", bound="Pool")
 
@@ -24,6 +25,8 @@ class Stats:
 
 
 def _as_text(key: str, value: object) -> str:
+    if not str(value).isprintable():
+        raise InvalidError(f"{key}={value!r} is not valid: it has a character that cannot be printed")
     quoted = str(value).replace('"', '""')
     return f'{key}="{quoted}"'
 
@@ -31,7 +34,7 @@ def _as_text(key: str, value: object) -> str:
 class Pool(_core.Pool):
     """A pool of streams, which any thread may use. Leaving its `with` block closes it.
 
-    The keywords are the pool options, which `sluice options` lists. One that is left out, or is None, comes
+    The keywords are the pool options, as the manual lists them. One that is left out, or is None, comes
     from its SLUICE_POOL_ variable, or else from the default.
     """
 

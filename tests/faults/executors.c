@@ -69,7 +69,8 @@ static void use_memory(struct outfit *o, sluice_exec *exec, sluice_exec *other)
     WORK(sluice_exec_fill(exec, o->memory[0], 1, BYTES));
     WORK(sluice_exec_fill_2d(exec, o->memory[0], 8, 2, 4, 2));
     WORK(sluice_exec_copy_2d(exec, o->memory[1], 8, o->memory[0], 8, 8, 2));
-    WORK(sluice_exec_after(other, exec));
+    const sluice_exec *later = other, *earlier = exec;
+    WORK(sluice_exec_after(later, earlier));
     WORK(sluice_exec_copy(other, o->memory[2], o->memory[1], 16));
     WORK(sluice_exec_sync(other));
     assert_memory_equal(o->memory[2], "\2\2\2\2\1\1\1\1\2\2\2\2\1\1\1\1", 16);

@@ -23,14 +23,17 @@ def simulated_gpus(monkeypatch):
     monkeypatch.setenv("SLUICE_MODULE_DIR", str(built("tests/simulated")))
 
 
+def lack(what):
+    """CI installs and builds everything, so there nothing may be missing."""
+    (pytest.fail if os.environ.get("NOTHING_IS_MISSING") else pytest.skip)(what)
+
+
 def built(path):
-    if not (BUILD / path).exists():
-        pytest.skip(f"{path} is not built")
-    return BUILD / path
+    return BUILD / path if (BUILD / path).exists() else lack(f"{path} is not built")
 
 
 def installed(program):
-    return shutil.which(program) or pytest.skip(f"{program} is not installed")
+    return shutil.which(program) or lack(f"{program} is not installed")
 
 
 def run(*command, status=0, **settings):

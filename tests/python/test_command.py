@@ -50,6 +50,8 @@ def test_help_and_version():
         (("tune", "--spread", "nan"), "from 0 to 1"),
         (("tune", "--copy-in", "2G"), "to 1G"),
         (("tune", "urgent_size=0"), "urgent_size"),
+        (("tune", "kind=ring"), "for tune to find"),
+        (("--version", "junk"), "usage"),
     ],
 )
 def test_bad_argument_is_explained(arguments, message):
@@ -127,4 +129,12 @@ def test_full_sweep_covers_kinds_isolation_and_queues_and_picks_the_best():
         (k, i, q) for k in ("ring", "lease") for i in ("queue", "compute") for q in (8, 16, 32)
     }
     assert report["pick"]["jobs_a_second"] > 0.98 * max(trial["jobs_a_second"] for trial in report["trials"])
-    run(built("tools/sluice"), "info", env=os.environ | report["environment"])
+
+
+@pytest.mark.usefixtures("simulated_gpus")
+def test_variables_give_the_pick_along_with_the_options_that_it_depends_on():
+    arguments = ("urgent_size=1 foreign_streams=29", "--clients", "2", "--limit", "6s", "--goal", "10s")
+    report = as_json("tune", "backend=cuda", *arguments)
+    options = as_json("info", env=os.environ | report["environment"])["options"]
+    used = [options[key]["in_force"] for key in ("size", "urgent_size", "foreign_streams")]
+    assert used == [str(report["pick"]["size"]), "1", "29"]

@@ -2,9 +2,10 @@
 
 import http.client
 import re
+import signal
 import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing, contextmanager
 
 import pytest
@@ -45,13 +46,13 @@ class Service:
 
 
 @contextmanager
-def serving(*arguments):
+def serving(*arguments, status=0):
     command = [built("examples/http_service"), "--port", "0", *arguments]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield Service(process)
             process.terminate()
-            assert process.wait(60) == 0
+            assert process.wait(60) == status
         finally:
             process.kill()
 
@@ -96,6 +97,18 @@ def test_sigterm_lets_running_requests_end_and_turns_waiting_ones_away():
         service.await_gauge("acquires_waiting", 1)
         service.process.terminate()
         assert (waiting.result()[0], running.result()[0]) == (503, 200)
+        assert service.process.wait(60) == 0
+
+
+def test_second_signal_ends_it_at_once():
+    with serving("--wait-ms", "60000", *SLOW, status=-signal.SIGTERM) as service, ThreadPoolExecutor(
+        2
+    ) as clients:
+        answers = [clients.submit(service.ask, "POST", "/batch", bytes(1000)) for _ in range(2)]
+        service.await_gauge("acquires_waiting", 1)
+        service.process.terminate()
+        assert next(as_completed(answers)).result()[0] == 503
+        service.process.terminate()
 
 
 def test_bad_arguments_and_a_taken_port_are_failures():

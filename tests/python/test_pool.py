@@ -44,6 +44,7 @@ def test_keywords_beat_variables_which_beat_defaults(monkeypatch):
         ({"size": 1.5}, "not valid"),
         ({"size": '1" kind="ring'}, "not valid"),
         ({"name": ""}, "no value"),
+        ({"name": "a\0b"}, "cannot be printed"),
     ],
 )
 def test_bad_option_is_a_value_error_that_explains(options, message):
@@ -160,8 +161,17 @@ def test_metrics_refuse_what_is_no_pool_and_names_that_clash(pool):
         sluice.metrics(pool, pool)
 
 
+def can_isolate():
+    try:
+        sluice.Pool(backend="cuda", isolation="queue").close()
+    except sluice.BusyError:
+        return False
+    return True
+
+
 def wait_behind_work():
     """Runs in a process of its own, on the simulated GPU, where the work is a wait for a semaphore."""
+    sluice.request_queues(8)
     pool = sluice.Pool(backend="cuda", kind="lease", size=1)
     runtime = ctypes.CDLL(os.environ["SLUICE_MODULE_DIR"] + "/libsimulated-runtime.so")
     libc, gate = ctypes.CDLL(None), (ctypes.c_int64 * 8)()
@@ -182,6 +192,13 @@ def wait_behind_work():
     assert_interruptible(pool.close)
     libc.sem_post(gate)
     pool.close()
+
+    # One that is dropped with work pending must not keep its share of the queues for ever.
+    with sluice.Pool(backend="cuda", isolation="queue").acquire() as stream:
+        runtime.simulated_launch(ctypes.c_void_p(stream.handle), libc.sem_wait, gate)
+    assert not can_isolate()
+    libc.sem_post(gate)
+    until(can_isolate)
 
 
 @pytest.mark.usefixtures("simulated_gpus")

@@ -95,7 +95,7 @@ static void *run_client(void *arg)
 
         size_t number = run->job_count++;
         if (number >= MOST_JOBS)
-            stop("load", "too many jobs: lower --seconds");
+            stop("load", "too many jobs to record: measure for less long, or give longer ones");
         run->jobs[number] = (struct job){start, now_ns()};
         run->warm_clients += first;
     }

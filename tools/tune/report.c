@@ -6,8 +6,8 @@ sluice_pool_options options_for(const struct tuning *tuning, struct setting sett
     sluice_pool_options options = tuning->base;
     options.kind = setting.kind;
     options.isolation = setting.isolation;
-    options.size = options.max_size = setting.size;
-    options.queues = SLUICE_AUTO;
+    options.size = setting.size;
+    options.max_size = options.queues = SLUICE_AUTO;
     return options;
 }
 
@@ -27,10 +27,15 @@ struct label label_of(const struct tuning *tuning, struct setting setting)
 static json_t *environment_for(const struct tuning *tuning, struct setting setting)
 {
     sluice_pool_options options = options_for(tuning, setting);
-    json_t *variables = json_pack("{ss ss ss ss}", "SLUICE_POOL_KIND", value_of(&options, "kind").text,
-                                  "SLUICE_POOL_ISOLATION", value_of(&options, "isolation").text,
-                                  "SLUICE_POOL_SIZE", value_of(&options, "size").text, "SLUICE_POOL_MAX_SIZE",
-                                  value_of(&options, "max_size").text);
+    /* The last three were not tuned, but the pick fits only with them. */
+    static const char *const names[] = {"KIND",        "ISOLATION",       "SIZE",      "MAX_SIZE",
+                                        "URGENT_SIZE", "FOREIGN_STREAMS", "URGENT_SMS"};
+    json_t *variables = json_object();
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        char variable[32];
+        (void)snprintf(variable, sizeof variable, "SLUICE_POOL_%s", names[i]);
+        json_object_set_new(variables, variable, json_string(value_of(&options, names[i]).text));
+    }
     /* HIP may be running on NVIDIA, so it gets both vendors'. */
     if (setting.queues > 0)
         json_object_set_new(variables, "CUDA_DEVICE_MAX_CONNECTIONS", json_sprintf("%d", setting.queues));

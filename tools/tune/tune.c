@@ -30,8 +30,8 @@ static char **read_flags(int argc, char **argv, struct tuning *t, struct outputs
         {"urgent-threads", FLAG_COUNT, &t->request.threads, "Its width", "256", "1", "1e8"},
         {"urgent-copy", FLAG_BYTES, &t->request.bytes_in, "Copied each way for a request", "0", "0", "1G"},
         {"goal", FLAG_TIME, &t->goal_us, "The most that the requests' p99 may be", "500us", "1us", "100s"},
-        {"limit", FLAG_TIME, &t->limit_us, "How long the search may take", "55s", "2s", "3600s"},
-        {.name = "full", .value = &t->is_full, .meaning = "Measure every setting at length, however long it takes"},
+        {"limit", FLAG_TIME, &t->limit_us, "The most to take. Under 30s, runs are shorter too", "55s", "2s", "3600s"},
+        {.name = "full", .value = &t->is_full, .meaning = "Confirm every setting, going past the limit"},
         {.name = "chart", .kind = FLAG_FILE, .value = &outputs->chart, .meaning = "Write the results as SVG"},
         {.name = "json", .value = &outputs->as_json, .meaning = "Print JSON"},
         {0},
@@ -62,6 +62,8 @@ static int report(const struct tuning *tuning, const struct outputs *outputs)
         if (!file || fclose(file) != 0)
             status = complain(EXIT_FAILURE, "cannot write %s: %s", outputs->chart, strerror(errno));
     }
+    if (tuning->trials->depth == CONFIRMED && tuning->trials->result.requests < 100)
+        complain(0, "the pick's p99 is only the worst of %d requests", tuning->trials->result.requests);
     if (tuning->trials->depth != CONFIRMED)
         return complain(EXIT_FAILURE, "the time ran out before any setting was confirmed: raise --limit");
     if (!meets_goal(tuning, tuning->trials))
@@ -69,6 +71,12 @@ static int report(const struct tuning *tuning, const struct outputs *outputs)
                         "no setting was found to meet the goal; the pick came closest, with a p99 of %.0f us",
                         tuning->trials->result.urgent_p99_us);
     return status;
+}
+
+static bool can_write(const char *path)
+{
+    FILE *file = fopen(path, "a");
+    return file && fclose(file) == 0;
 }
 
 int run_tune(int argc, char **argv)
@@ -84,6 +92,13 @@ int run_tune(int argc, char **argv)
         return status;
     if (tuning->base.urgent_size == 0)
         return complain(EXIT_USAGE, "urgent_size=0 leaves no stream for urgent requests: give 1 or more");
+
+    if (outputs.chart && !can_write(outputs.chart))
+        return complain(EXIT_FAILURE, "cannot write %s: %s", outputs.chart, strerror(errno));
+    static const char *const tuned[] = {"kind", "size", "max_size", "isolation", "queues"};
+    for (size_t i = 0; i < sizeof tuned / sizeof *tuned; i++)
+        if (source_names(arguments, tuned[i]))
+            return complain(EXIT_USAGE, "%s is for tune to find: leave it out", tuned[i]);
 
     tuning->began = now_ns();
     if (!survey_device(tuning) || !search(tuning))

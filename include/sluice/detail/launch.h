@@ -119,6 +119,7 @@ static inline const sluice_argument *sluice_array_of(const sluice_argument (&arg
 
 #endif
 
+/* NOLINTNEXTLINE(bugprone-signed-char-misuse,cert-str34-c): here it is a number. */
 SLUICE_EACH_ARGUMENT_TYPE(SLUICE_DEFINE_PACKER)
 
 /* ---- In a kernel's definition ---- */

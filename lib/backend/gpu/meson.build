@@ -3,8 +3,9 @@
 not_found = dependency('', required: false)
 
 cuda_dir = get_option('with_cuda')
-nvcc = find_program(cuda_dir == '' ? ['nvcc', '/usr/local/cuda/bin/nvcc'] : cuda_dir / 'bin/nvcc',
-                    required: false)
+# The last is where the scripts put a toolkit, on a machine that has only the driver.
+usual_nvccs = ['nvcc', '/usr/local/cuda/bin/nvcc', meson.project_source_root() / '.tools/cuda/nvidia/cu13/bin/nvcc']
+nvcc = find_program(cuda_dir == '' ? usual_nvccs : cuda_dir / 'bin/nvcc', required: false)
 if cuda_dir == ''
   cuda_dir = nvcc.found() ? fs.parent(fs.parent(nvcc.full_path())) : '/usr/local/cuda'
 endif

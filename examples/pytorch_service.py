@@ -12,12 +12,14 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
+from typing import Final
 
 import sluice
 import torch
 
 CLIENTS, BATCH, WIDTH, LAYERS = 48, 8192, 2048, 6
 REQUESTS_A_SECOND, WARM_UP_SECONDS = 200, 1.0
+ISOLATIONS: Final = ("queue", "compute")
 
 # Given whether the work is urgent, makes a stream current for a block.
 Streams = Callable[[bool], AbstractContextManager[object]]
@@ -98,7 +100,7 @@ def main() -> None:
 
     print("| Streams | Urgent p50 µs | p99 | Batches a second |\n| --- | ---: | ---: | ---: |")
     measure("torch.cuda.Stream", pytorch_stream, clients, seconds)
-    for isolation in ("queue", "compute"):
+    for isolation in ISOLATIONS:
         with sluice.Pool(kind="ring", size=2, isolation=isolation) as pool:
             measure(f"Sluice, isolation={isolation}", partial(sluice_stream, pool), clients, seconds)
 

@@ -12,14 +12,14 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
-from typing import Final
+from typing import Literal
 
 import sluice
 import torch
 
 CLIENTS, BATCH, WIDTH, LAYERS = 48, 8192, 2048, 6
 REQUESTS_A_SECOND, WARM_UP_SECONDS = 200, 1.0
-ISOLATIONS: Final = ("queue", "compute")
+ISOLATIONS: tuple[Literal["queue", "compute"], ...] = ("queue", "compute")
 
 # Given whether the work is urgent, makes a stream current for a block.
 Streams = Callable[[bool], AbstractContextManager[object]]

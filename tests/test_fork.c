@@ -32,7 +32,7 @@ TEST(children_wait_for_the_parent_and_the_parent_for_them)
 TEST(fork_takes_what_there_is_but_never_the_parent)
 {
     for (int size = 1; size <= 3; size++) {
-        char text[16];
+        char text[32];
         (void)snprintf(text, sizeof text, "size=%d", size);
         sluice_pool *pool = make_pool(text);
         sluice_lease parent = take(pool), children[5];

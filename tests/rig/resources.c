@@ -20,6 +20,13 @@ void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t);
 __attribute__((weak)) void *__interceptor_malloc(size_t), *__interceptor_calloc(size_t, size_t);
 __attribute__((weak)) void *__interceptor_mmap(void *, size_t, int, int, int, off_t);
 
+/* LeakSanitizer knows the loader's own blocks by their caller, which our malloc hides. */
+const char *__lsan_default_suppressions(void);
+EARLY const char *__lsan_default_suppressions(void)
+{
+    return "leak:ld-linux";
+}
+
 static _Thread_local struct {
     bool is_watching, is_spared;
     long requests, to_refuse;

@@ -80,6 +80,8 @@ simError_t enter_context(void)
         error = bind(current_device());
     if (!error && calls_until_fault > 0 && --calls_until_fault == 0)
         self.context->sticky_error = simErrorLaunchFailure;
+    if (!error)
+        halt_after_fault(self.context);
     return error ? error : (simError_t)self.context->sticky_error;
 }
 

@@ -72,6 +72,9 @@ bool is_captured(struct simulated_stream *stream);
 /* Reads the variables, as a runtime does once. */
 void start_hardware_queues(void);
 
+/* After a fault no copy starts. This waits for any that had. */
+void halt_after_fault(const struct simulated_device *device);
+
 /* A stream's unfinished work, which may outlive it. */
 struct backlog *backlog_create(void);
 void backlog_release(struct backlog *backlog);

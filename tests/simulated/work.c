@@ -29,6 +29,7 @@ struct work {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_rwlock_t transferring = PTHREAD_RWLOCK_INITIALIZER;
 static pthread_cond_t queue_freed = PTHREAD_COND_INITIALIZER;
 static int free_queues[WORK_KINDS];
 static struct simulated_stream default_stream = {.device = devices, .flags = simStreamNonBlocking};
@@ -148,13 +149,23 @@ static void run_trap(const struct work *work)
 static void run_transfer(const struct work *work)
 {
     const struct transfer *t = &work->transfer;
-    for (size_t row = 0; row < t->rows; row++)
+    pthread_rwlock_rdlock(&transferring);
+    for (size_t row = 0; row < t->rows && !work->device->sticky_error; row++)
         for (size_t i = 0; i < t->row_bytes; i++) {
             uint8_t byte = t->from ? __atomic_load_n((const uint8_t *)t->from + row * t->from_pitch + i,
                                                      __ATOMIC_RELAXED)
                                    : t->byte;
             __atomic_store_n((uint8_t *)t->to + row * t->to_pitch + i, byte, __ATOMIC_RELAXED);
         }
+    pthread_rwlock_unlock(&transferring);
+}
+
+void halt_after_fault(const struct simulated_device *device)
+{
+    if (device->sticky_error) {
+        pthread_rwlock_wrlock(&transferring);
+        pthread_rwlock_unlock(&transferring);
+    }
 }
 
 void simulated_launch(void *stream, void (*fn)(void *), void *arg)

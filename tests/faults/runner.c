@@ -171,7 +171,9 @@ enum {
     NEVER_STRUCK = 3
 };
 
-/* In a child, which a sanitizer checks for leaks as it exits. */
+__attribute__((weak)) void __lsan_do_leak_check(void);
+
+/* In a child. There are a thousand, so each skips the exit handlers, all but the check for leaks. */
 static void lose_device_during(void (*journey)(void), long k)
 {
     static const struct fault loss = {"lasting fault at call", simulated_fault_at_call, true};
@@ -187,7 +189,9 @@ static void lose_device_during(void (*journey)(void), long k)
     /* The library's own stream, and what else it keeps for reuse, stays until a reset. */
     assert_in_range(c.live_streams, 0, journey == journey_through_dual_buffers);
     assert_int_equal(c.live_partitions + c.live_ordered_allocations, 0);
-    exit(loss.arm(0) ? NEVER_STRUCK : EXIT_SUCCESS);
+    if (__lsan_do_leak_check)
+        __lsan_do_leak_check();
+    _exit(loss.arm(0) ? NEVER_STRUCK : EXIT_SUCCESS);
 }
 
 static void survive_loss_at_each_call(void (*journey)(void))

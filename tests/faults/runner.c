@@ -173,7 +173,7 @@ enum {
 
 __attribute__((weak)) void __lsan_do_leak_check(void);
 
-/* In a child. There are a thousand, so each skips the exit handlers, all but the check for leaks. */
+/* In a child. There are hundreds, so each skips the exit handlers, all but the check for leaks. */
 static void lose_device_during(void (*journey)(void), long k)
 {
     static const struct fault loss = {"lasting fault at call", simulated_fault_at_call, true};

@@ -4,5 +4,6 @@ if not is_instrumented and cc.links(target, args: fuzzing, name: 'libFuzzer')
   program = executable('fuzz_options', 'options.c', library_sources, c_args: [fuzzing, '-O1'], link_args: fuzzing,
                        include_directories: private_include, dependencies: [threads, dl])
   test('fuzz_options', program, suite: 'fuzz', timeout: 120,
-       args: ['-max_total_time=10', '-max_len=512', '-dict=' + meson.current_source_dir() / 'options.dict'])
+       args: ['-max_total_time=10', '-max_len=200', '-len_control=0',
+              '-dict=' + meson.current_source_dir() / 'options.dict'])
 endif

@@ -1,12 +1,7 @@
 /* Bad arguments get a status and a sentence. They are checked above the backends, so one world will do. */
-#include "rig/rig.h"
+#include "rig/callbacks.h"
 
 #define assert_invalid(call, part) assert_fails(call, SLUICE_ERR_INVALID, part)
-
-static void do_nothing(void *arg)
-{
-    (void)arg;
-}
 
 TEST(device_calls_refuse_bad_arguments)
 {

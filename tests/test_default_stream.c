@@ -30,11 +30,6 @@ static void start_watching(void)
         rig_skip("CUPTI is missing, or cannot watch this GPU");
 }
 
-static void do_nothing(void *arg)
-{
-    (void)arg;
-}
-
 static void use_memory_and_kernels(const sluice_exec *exec, double *numbers)
 {
     for (int kind = SLUICE_MEMORY_DEVICE; kind <= SLUICE_MEMORY_MANAGED; kind++) {

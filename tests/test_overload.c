@@ -12,11 +12,6 @@ static struct {
     atomic_int unsatisfied, failures;
 } crowd;
 
-static void do_nothing(void *arg)
-{
-    (void)arg;
-}
-
 /* Nobody leaves before all have had their share, so one that starves is not saved by the others' going. */
 static void *compete(void *arg)
 {

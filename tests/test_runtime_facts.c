@@ -1,6 +1,6 @@
 /* What the simulated runtime claims about NVIDIA's. It is built against each, and must pass on both.
  * A fault and a reset each need a process of their own: test_runtime_facts WORLD [fault | reset]. */
-#include "rig/rig.h"
+#include "rig/callbacks.h"
 
 #include <cuda.h>
 #include <cuda_runtime_api.h>
@@ -24,11 +24,6 @@ static CUcontext current_context(void)
     CUcontext context = NULL;
     DRIVER(cuCtxGetCurrent, &context);
     return context;
-}
-
-static void count_call(void *calls)
-{
-    ++*(atomic_int *)calls;
 }
 
 /* ---- Streams, errors and contexts ---- */

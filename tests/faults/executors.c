@@ -48,7 +48,7 @@ static void travel(void (*use)(struct outfit *outfit, sluice_exec *exec, sluice_
         if (o.execs[i].stream.device)
             STEP(sluice_exec_finish(&o.execs[i]));
     sluice_status status;
-    STEP((status = sluice_stream_destroy(o.owned), o.owned = NULL, status));
+    GIVE_UP(sluice_stream_destroy(o.owned), o.owned);
     STEP(sluice_pool_destroy(o.pool));
 }
 
@@ -130,7 +130,7 @@ void journey_through_compilations(void)
     sluice_exec exec = wrap_exec(sluice_stream_view(owned));
     STEP(sluice_kernel_prepare(&exec, &fresh));
     sluice_status status;
-    STEP((status = sluice_stream_destroy(owned), owned = NULL, status));
+    GIVE_UP(sluice_stream_destroy(owned), owned);
 }
 
 static void use_dual(sluice_dual *dual, sluice_exec *exec, sluice_exec *other)

@@ -15,6 +15,9 @@ void take_as_message(const char *message);
     do {                                                                                                     \
     } while (must_retry(call, #call, __FILE__, __LINE__))
 
+/* For a call that gives its object up whatever it answers. Needs a `status` in scope. */
+#define GIVE_UP(destroy, object) STEP((status = (destroy), (object) = NULL, status))
+
 /* Whether results can still be expected. */
 bool device_is_sound(void);
 

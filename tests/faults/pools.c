@@ -9,11 +9,6 @@ struct belongings {
     void *memory;
 };
 
-static void count_call(void *calls)
-{
-    ++*(atomic_int *)calls;
-}
-
 static void use_streams(struct belongings *own)
 {
     static atomic_int calls;
@@ -41,9 +36,6 @@ static void use_streams(struct belongings *own)
     assert_string_equal(own->memory, sent);
     assert_int_equal(calls, 1);
 }
-
-/* These give their object up whatever they answer, so the second try has nothing to do. */
-#define GIVE_UP(destroy, object) STEP((status = (destroy), (object) = NULL, status))
 
 void journey_through_streams(void)
 {

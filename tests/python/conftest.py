@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -40,6 +41,13 @@ def run(*command, status=0, **settings):
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False, **settings)
     assert done.returncode == status, done.stdout + done.stderr
     return done
+
+
+def until(condition):
+    give_up = time.monotonic() + 20
+    while not condition():
+        assert time.monotonic() < give_up
+        time.sleep(0.001)
 
 
 def check_metrics(text):

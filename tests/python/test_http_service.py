@@ -4,12 +4,11 @@ import http.client
 import re
 import signal
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing, contextmanager
 
 import pytest
-from conftest import built, check_metrics, run
+from conftest import built, check_metrics, run, until
 
 LARGEST_BODY = 1 << 20
 # With these a batch takes some seconds on a processor, which is the test's time to act.
@@ -40,9 +39,8 @@ class Service:
             return response.status, response.read().decode()
 
     def await_gauge(self, name, value):
-        give_up = time.monotonic() + 20
-        while not re.search(rf'^sluice_{name}{{.*"normal"}} {value}$', self.ask("GET", "/metrics")[1], re.M):
-            assert time.monotonic() < give_up
+        line = rf'^sluice_{name}{{.*"normal"}} {value}$'
+        until(lambda: re.search(line, self.ask("GET", "/metrics")[1], re.M))
 
 
 @contextmanager

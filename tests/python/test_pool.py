@@ -12,20 +12,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import sluice
-from conftest import check_metrics, run
+from conftest import check_metrics, run, until
 
 
 @pytest.fixture
 def pool():
     with sluice.Pool(kind="lease", backend="host", size=1, urgent_size=1) as made:
         yield made
-
-
-def until(condition):
-    give_up = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < give_up
-        time.sleep(0.001)
 
 
 def test_keywords_beat_variables_which_beat_defaults(monkeypatch):

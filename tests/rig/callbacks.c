@@ -2,6 +2,16 @@
 
 #include <limits.h>
 
+void do_nothing(void *arg)
+{
+    (void)arg;
+}
+
+void count_call(void *calls)
+{
+    ++*(atomic_int *)calls;
+}
+
 void note_granted(sluice_status status, sluice_lease lease, void *outcome)
 {
     static atomic_int places;

@@ -1,8 +1,12 @@
-/* Callbacks that write down what they were told, for the tests of async.h. */
+/* Callbacks that write down what they were told. */
 #ifndef TESTS_RIG_CALLBACKS_H
 #define TESTS_RIG_CALLBACKS_H
 
 #include "rig.h"
+
+/* Host functions. `calls` is an atomic_int. */
+void do_nothing(void *arg);
+void count_call(void *calls);
 
 struct outcome {
     /* Runs first inside the callback, if set. */

@@ -3,21 +3,19 @@
 #ifndef TOOLS_COMMAND_H
 #define TOOLS_COMMAND_H
 
+#include "complain.h"
+
 #include <sluice/sluice.h>
 
 #include <jansson.h>
 #include <stdbool.h>
 
-enum {
-    EXIT_USAGE = 2
-};
+/* The vendors' variables that set a count of hardware queues. */
+#define QUEUE_VARIABLES "CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_DEVICE_MAX_COPY_CONNECTIONS", "GPU_MAX_HW_QUEUES"
 
 int run_info(int argc, char **argv);
 int run_options(int argc, char **argv);
 int run_tune(int argc, char **argv);
-
-/* Writes "sluice: ..." to standard error, and returns `status`. */
-__attribute__((format(printf, 2, 3))) int complain(int status, const char *format, ...);
 
 /* Prints the document and frees it. */
 int print_json(json_t *document);

@@ -1,6 +1,8 @@
 #include "flags.h"
 
 #include <getopt.h>
+#include <math.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +17,7 @@ static const struct {
 } kinds[] = {
     [FLAG_SWITCH] = {"", ""},
     [FLAG_FILE] = {"FILE", ""},
+    [FLAG_LIST] = {"A,B", ""},
     [FLAG_COUNT] = {"N", "a whole number"},
     [FLAG_NUMBER] = {"X", "a number"},
     [FLAG_BYTES] = {"SIZE", "a size"},
@@ -51,7 +54,7 @@ static bool set(const struct flag *flag, const char *text)
 {
     if (flag->kind == FLAG_SWITCH) {
         *(bool *)flag->value = true;
-    } else if (flag->kind == FLAG_FILE) {
+    } else if (flag->kind == FLAG_FILE || flag->kind == FLAG_LIST) {
         *(const char **)flag->value = text;
     } else {
         double value = *(double *)flag->value = quantity(flag->kind, text);
@@ -64,7 +67,7 @@ static bool set(const struct flag *flag, const char *text)
 
 static void print_help(const char *usage, const struct flag *flags)
 {
-    printf("usage: sluice %s\n\n", usage);
+    printf("usage: %s\n\n", usage);
     for (const struct flag *flag = flags; flag->name; flag++) {
         int width = printf("  --%s %s", flag->name, kinds[flag->kind].placeholder);
         printf("%*s%s", 26 - width, "", flag->meaning);
@@ -86,7 +89,7 @@ char **flags_read(int argc, char **argv, const char *usage, const struct flag *f
             print_help(usage, flags);
             *status = EXIT_SUCCESS;
         } else if (found < FIRST_FLAG) {
-            complain(EXIT_USAGE, "see sluice %s --help", argv[0]);
+            complain(EXIT_USAGE, "--help lists the flags");
         }
         if (found < FIRST_FLAG || !set(&flags[found - FIRST_FLAG], optarg))
             return NULL;

@@ -2,11 +2,12 @@
 #ifndef TOOLS_FLAGS_H
 #define TOOLS_FLAGS_H
 
-#include "command.h"
+#include "complain.h"
 
 enum flag_kind {
     FLAG_SWITCH, /* bool */
     FLAG_FILE,   /* const char * */
+    FLAG_LIST,   /* The same */
     FLAG_COUNT,  /* double, as are the rest */
     FLAG_NUMBER,
     FLAG_BYTES,

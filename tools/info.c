@@ -1,4 +1,5 @@
 /* `sluice info`. It gathers one document, and prints that as JSON or for people. */
+#include "command.h"
 #include "flags.h"
 
 #include <stdio.h>
@@ -143,8 +144,7 @@ static void print_for_people(json_t *document)
 
 static json_t *describe_queue_variables(void)
 {
-    static const char *const variables[] = {"CUDA_DEVICE_MAX_CONNECTIONS", "CUDA_DEVICE_MAX_COPY_CONNECTIONS",
-                                            "GPU_MAX_HW_QUEUES"};
+    static const char *const variables[] = {QUEUE_VARIABLES};
     json_t *set = json_object();
     for (size_t i = 0; i < sizeof variables / sizeof *variables; i++)
         if (getenv(variables[i]))
@@ -164,10 +164,11 @@ int run_info(int argc, char **argv)
     };
     int status;
     sluice_pool_options given, in_force;
-    char **arguments = flags_read(argc, argv,
-                                  "info [FLAG...] [KEY=VALUE...]\n\nShows each backend and device, and the "
-                                  "pool that the environment and the arguments give.",
-                                  flags, &status);
+    char **arguments =
+        flags_read(argc, argv,
+                   "sluice info [FLAG...] [KEY=VALUE...]\n\nShows each backend and device, and the "
+                   "pool that the environment and the arguments give.",
+                   flags, &status);
     if (!arguments || (status = read_pool_options(arguments, &given)) != EXIT_SUCCESS)
         return status;
 

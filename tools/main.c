@@ -1,6 +1,5 @@
 #include "command.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,18 +13,6 @@ static const struct command {
     {"tune", "Find the best pool for a load, on this device", run_tune},
     {0},
 };
-
-int complain(int status, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    (void)fflush(stdout);
-    (void)fputs("sluice: ", stderr);
-    (void)vfprintf(stderr, format, arguments);
-    (void)fputc('\n', stderr);
-    va_end(arguments);
-    return status;
-}
 
 int print_json(json_t *document)
 {

@@ -3,12 +3,17 @@ load_generator = declare_dependency(
   dependencies: [sluice, threads],
 )
 
+flags = declare_dependency(
+  link_with: static_library('flags', 'complain.c', 'flags.c', build_by_default: false),
+  dependencies: libm,
+)
+
 jansson = dependency('jansson', required: get_option('command').disable_auto_if(is_embedded))
 if jansson.found()
   command = executable('sluice',
-    'flags.c', 'info.c', 'main.c', 'options.c', 'pool_options.c',
+    'info.c', 'main.c', 'options.c', 'pool_options.c',
     'tune/chart.c', 'tune/report.c', 'tune/search.c', 'tune/trials.c', 'tune/tune.c', 'tune/work.c',
-    dependencies: [load_generator, jansson],
+    dependencies: [load_generator, flags, jansson],
     install: true,
     install_rpath: get_option('prefix') / get_option('libdir'),
   )

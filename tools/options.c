@@ -1,4 +1,5 @@
 /* `sluice options`. */
+#include "command.h"
 #include "flags.h"
 
 #include <stdio.h>
@@ -14,8 +15,9 @@ int run_options(int argc, char **argv)
     };
     int status;
     char **rest = flags_read(
-        argc, argv, "options [FLAG...]\n\nLists every pool option, with its values, default and meaning.",
-        flags, &status);
+        argc, argv,
+        "sluice options [FLAG...]\n\nLists every pool option, with its values, default and meaning.", flags,
+        &status);
     if (!rest || *rest)
         return rest ? complain(EXIT_USAGE, "options takes no \"%s\"", *rest) : status;
 

@@ -30,9 +30,9 @@ static double window_seconds(const struct tuning *tuning, enum depth depth)
 
 static sluice_device *open_device(struct tuning *tuning, int queues)
 {
-    unsetenv("CUDA_DEVICE_MAX_CONNECTIONS");
-    unsetenv("CUDA_DEVICE_MAX_COPY_CONNECTIONS");
-    unsetenv("GPU_MAX_HW_QUEUES");
+    static const char *const variables[] = {QUEUE_VARIABLES};
+    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++)
+        unsetenv(variables[i]);
     sluice_device *device;
     if (sluice_request_queues(queues > 0 ? queues : MOST_QUEUES) != SLUICE_OK ||
         sluice_device_get(tuning->base.backend, tuning->base.device, &device) != SLUICE_OK)

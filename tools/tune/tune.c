@@ -39,7 +39,7 @@ static char **read_flags(int argc, char **argv, struct tuning *t, struct outputs
     /* clang-format on */
     char **rest = flags_read(
         argc, argv,
-        "tune [FLAG...] [KEY=VALUE...]\n\n"
+        "sluice tune [FLAG...] [KEY=VALUE...]\n\n"
         "Finds the kind, size, isolation and queue count with the most background throughput that keep\n"
         "urgent requests within the goal. Other pool options, such as the device, come from the\n"
         "environment and the arguments. Run it on an idle device.",

@@ -1,0 +1,11 @@
+#ifndef TOOLS_COMPLAIN_H
+#define TOOLS_COMPLAIN_H
+
+enum {
+    EXIT_USAGE = 2
+};
+
+/* Writes the program's name and the message to standard error, and returns `status`. */
+__attribute__((format(printf, 2, 3))) int complain(int status, const char *format, ...);
+
+#endif

@@ -224,13 +224,19 @@ static void note_error(cudaStream_t stream, cudaError_t error, void *seen)
     *(atomic_int *)seen = (int)error;
 }
 
-TEST(trap_is_sticky_and_drops_host_functions_but_not_callbacks)
+TEST(trap_is_sticky_and_drops_later_work_but_not_callbacks)
 {
     cudaStream_t stream = world.vendor->create_stream(), other = world.vendor->create_stream();
     static atomic_int calls, seen;
+    int *copied, *zero;
+    assert_works(cudaHostAlloc((void **)&copied, sizeof *copied, cudaHostAllocPortable));
+    assert_works(cudaMalloc((void **)&zero, sizeof *zero));
+    assert_works(cudaMemsetAsync(zero, 0, sizeof *zero, stream));
+    *copied = 1;
     struct gate *gate = gate_create();
     gate->then_traps = true;
     world.vendor->launch_gate(stream, gate);
+    assert_works(cudaMemcpyAsync(copied, zero, sizeof *zero, cudaMemcpyDefault, stream));
     assert_works(cudaLaunchHostFunc(stream, count_call, &calls));
     assert_works(cudaStreamAddCallback(stream, note_error, &seen, 0));
     gate_open(gate);
@@ -239,6 +245,7 @@ TEST(trap_is_sticky_and_drops_host_functions_but_not_callbacks)
     assert_error(cudaStreamQuery(other), cudaErrorLaunchFailure);
     assert_eventually(seen == cudaErrorLaunchFailure);
     assert_int_equal(calls, 0);
+    assert_int_equal(*copied, 1);
 }
 
 TEST(reset_keeps_the_contexts_address_but_not_its_id)
@@ -273,7 +280,7 @@ int main(int argc, char **argv)
 #endif
     };
     const struct CMUnitTest fault[] = {
-        cmocka_unit_test(trap_is_sticky_and_drops_host_functions_but_not_callbacks)};
+        cmocka_unit_test(trap_is_sticky_and_drops_later_work_but_not_callbacks)};
     const struct CMUnitTest reset[] = {cmocka_unit_test(reset_keeps_the_contexts_address_but_not_its_id)};
     if (argc < 3)
         return RUN(harmless);

@@ -78,11 +78,12 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=5)
     parser.add_argument("--rate", type=float, default=400, help="urgent requests a second")
     parser.add_argument("--rounds", default="100000", help="the length of a batch's kernels")
+    parser.add_argument("--pools", nargs="+", default=POOLS, help="the options of each")
     arguments = parser.parse_args()
 
     print("| Pool | Batch clients | Urgent p50 µs | p99 | Batches a second |")
     print("| --- | ---: | ---: | ---: | ---: |")
-    for pool, clients in [("kind=ring", 0), *((pool, arguments.clients) for pool in POOLS)]:
+    for pool, clients in [("kind=ring", 0), *((pool, arguments.clients) for pool in arguments.pools)]:
         command = [arguments.program, "--port", "0", "--wait-ms", "60000", "--rounds", arguments.rounds, pool]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as service:
             try:

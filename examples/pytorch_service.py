@@ -4,6 +4,7 @@
 pytorch_service.py [SECONDS]
 """
 
+import itertools
 import statistics
 import sys
 import threading
@@ -18,6 +19,7 @@ import sluice
 import torch
 
 CLIENTS, BATCH, WIDTH, LAYERS = 48, 8192, 2048, 6
+SHARED_STREAMS = 2
 REQUESTS_A_SECOND, WARM_UP_SECONDS = 200, 1.0
 ISOLATIONS: tuple[Literal["queue", "compute"], ...] = ("queue", "compute")
 
@@ -33,6 +35,13 @@ def pytorch_stream(urgent: bool) -> AbstractContextManager[object]:
         own.stream = torch.cuda.Stream(priority=-5 if urgent else 0)
     current: AbstractContextManager[object] = torch.cuda.stream(own.stream)
     return current
+
+
+def pytorch_ring() -> Streams:
+    """The same cap by hand, to show how much of the gain is the cap's."""
+    ring = itertools.cycle([torch.cuda.Stream() for _ in range(SHARED_STREAMS)])
+    high = torch.cuda.Stream(priority=-5)
+    return lambda urgent: torch.cuda.stream(high if urgent else next(ring))
 
 
 @contextmanager
@@ -99,9 +108,10 @@ def main() -> None:
     torch.cuda.synchronize()
 
     print("| Streams | Urgent p50 µs | p99 | Batches a second |\n| --- | ---: | ---: | ---: |")
-    measure("torch.cuda.Stream", pytorch_stream, clients, seconds)
+    measure("torch.cuda.Stream, one a thread", pytorch_stream, clients, seconds)
+    measure(f"torch.cuda.Stream, {SHARED_STREAMS} shared", pytorch_ring(), clients, seconds)
     for isolation in ISOLATIONS:
-        with sluice.Pool(kind="ring", size=2, isolation=isolation) as pool:
+        with sluice.Pool(kind="ring", size=SHARED_STREAMS, isolation=isolation) as pool:
             measure(f"Sluice, isolation={isolation}", partial(sluice_stream, pool), clients, seconds)
 
 

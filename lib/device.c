@@ -2,6 +2,7 @@
 #include "device.h"
 
 #include "log.h"
+#include "mark.h"
 
 #include <stdio.h>
 
@@ -86,6 +87,7 @@ static sluice_status start_afresh(sluice_device *device, sluice_status (*reset)(
         return FAIL(SLUICE_ERR_BUSY, "cannot reset %s: another thread is doing so", device->title);
 
     attachment_release(&device->attachment);
+    marks_discard(device);
     sluice_status status = reset(device->index);
     device->resets++;
     process_lock();

@@ -10,6 +10,10 @@
 
 #include <stdatomic.h>
 
+enum {
+    MOST_SPARE_MARKS = 256
+};
+
 struct loss_watcher {
     struct link link;
     /* Runs once, under the process lock, on the thread that noticed. */
@@ -38,6 +42,8 @@ struct sluice_device {
     _Atomic size_t residents; /* Also read without it. */
     bool is_resetting;
     struct turn turn_to_catch_up;
+
+    _Atomic(void *) spare_marks[MOST_SPARE_MARKS]; /* See mark.c. Last, as threads write to them often. */
 };
 
 /* Calls the backend, unless the device is lost or inherited. A failure reads "cannot <action> on CUDA

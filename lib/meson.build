@@ -42,6 +42,7 @@ library_sources = queue_sources + kernel_sources + files(
   'exec/store.c',
   'ledger.c',
   'log.c',
+  'mark.c',
   'memory.c',
   'pool/acquire.c',
   'pool/completion.c',

@@ -1,6 +1,7 @@
 #include "stream.h"
 
 #include "base/clock.h"
+#include "mark.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -150,25 +151,6 @@ sluice_status stream_await_event(sluice_device *device, void *event, int64_t tim
                 timeout_us > 0 ? timeout_us : 0);
 }
 
-sluice_status stream_move_mark(sluice_stream stream, const char *action, void **event)
-{
-    sluice_status status = *event ? SLUICE_OK : DEVICE_CALL(stream.device, action, event_create, 0, event);
-    return status == SLUICE_OK ? DEVICE_CALL(stream.device, action, event_record, *event, stream.native)
-                               : status;
-}
-
-sluice_status stream_mark_end(sluice_stream stream, const char *action, void **event)
-{
-    *event = NULL;
-    return stream_move_mark(stream, action, event);
-}
-
-void stream_drop_mark(sluice_device *device, void *event)
-{
-    if (event)
-        (void)device->backend->event_destroy(device->index, event);
-}
-
 sluice_status sluice_stream_sync_for(sluice_stream stream, int64_t timeout_us)
 {
     if (stream_is_empty(stream))
@@ -180,11 +162,11 @@ sluice_status sluice_stream_sync_for(sluice_stream stream, int64_t timeout_us)
         return FAIL(SLUICE_ERR_TIMEOUT, "the work on %s has not ended", stream.device->title);
 
     /* A shared stream may never go idle, so follow an event. */
-    void *event;
-    status = stream_mark_end(stream, "wait for a stream", &event);
+    void *event = NULL;
+    status = mark_move(stream, "wait for a stream", &event);
     if (status == SLUICE_OK)
         status = stream_await_event(stream.device, event, timeout_us);
-    stream_drop_mark(stream.device, event);
+    mark_drop(stream.device, event);
     return status;
 }
 
@@ -206,11 +188,11 @@ sluice_status sluice_stream_after(sluice_stream stream, sluice_stream earlier)
     if (status != SLUICE_OK || stream.native == earlier.native)
         return status;
 
-    void *event;
-    status = stream_mark_end(earlier, "order two streams", &event);
+    void *event = NULL;
+    status = mark_move(earlier, "order two streams", &event);
     if (status == SLUICE_OK)
         status = DEVICE_CALL(stream.device, "order two streams", stream_wait, stream.native, event);
-    stream_drop_mark(earlier.device, event);
+    mark_drop(earlier.device, event);
     return status;
 }
 

@@ -21,12 +21,6 @@ static inline sluice_status stream_check_uncaptured(sluice_stream stream, const 
 /* Whether a stream on `waiter` can wait for an event on `source`. */
 sluice_status stream_check_reach(const sluice_device *waiter, const sluice_device *source);
 
-/* A native event at the stream's present end. Drop it whatever the status. */
-sluice_status stream_mark_end(sluice_stream stream, const char *action, void **event);
-/* The same with an event that is kept, and made only if it is NULL. */
-sluice_status stream_move_mark(sluice_stream stream, const char *action, void **event);
-void stream_drop_mark(sluice_device *device, void *event);
-
 /* Sleeps until a native event is reached, or returns SLUICE_ERR_TIMEOUT. */
 sluice_status stream_await_event(sluice_device *device, void *event, int64_t timeout_us);
 

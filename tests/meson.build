@@ -57,6 +57,7 @@ foreach name, worlds : {
   'dual_order': all_worlds,
   'dual_model': all_worlds,
   'capture': gpu_worlds,
+  'event_reuse': gpu_worlds,
   'guest': gpu_worlds,
   'stalls': simulated_worlds,
   'discovery': simulated_worlds,

@@ -105,6 +105,9 @@ struct backend {
 
     /* The rest is optional, part by part. */
 
+    /* Whether an event is worth keeping, and safe to record again after its last stream has gone. */
+    bool reuses_events;
+
     /* After the program's own reset, each call on the device fails as lost until that is accepted. */
     bool (*device_was_reset)(int device);
     sluice_status (*device_accept_reset)(int device);

@@ -1,5 +1,7 @@
 #include "dual/history.h"
 
+#include "mark.h"
+
 #include <stdlib.h>
 
 #define ACTION "order the users of a dual buffer"
@@ -124,7 +126,7 @@ sluice_status history_order_all(struct history *history, struct party party, str
 
 static sluice_status record(struct mark *mark, struct party party)
 {
-    sluice_status status = stream_move_mark(party.stream, ACTION, event_of(mark, party.stream.device));
+    sluice_status status = mark_move(party.stream, ACTION, event_of(mark, party.stream.device));
     if (status == SLUICE_OK) {
         mark->device = party.stream.device;
         mark->owner = party.identity;
@@ -166,7 +168,7 @@ sluice_status history_extend(struct history *history, struct party party, enum a
 static void drop_events(struct mark *mark)
 {
     for (size_t i = 0; i < COUNT_OF(mark->events); i++)
-        stream_drop_mark(mark->events[i].device, mark->events[i].native);
+        mark_drop(mark->events[i].device, mark->events[i].native);
 }
 
 void history_free(struct history *history)

@@ -1,5 +1,7 @@
 #include "exec/cache.h"
 
+#include "mark.h"
+
 #include <stdlib.h>
 
 enum {
@@ -104,7 +106,7 @@ static sluice_status create(struct cache *cache, int size_class, struct block **
 static sluice_status destroy(struct block *block)
 {
     struct cache *cache = block->cache;
-    stream_drop_mark(cache->device, block->event);
+    mark_drop(cache->device, block->event);
     sluice_status status =
         DEVICE_DISPOSE(cache->device, "free memory", memory_free, cache->kind, block->memory);
     cache->held -= size_of_class(block->size_class);
@@ -131,7 +133,7 @@ sluice_status cache_put_after(struct block *block, sluice_stream stream)
     sluice_status status = stream_check_uncaptured(stream, "free memory");
     disown_inherited_event(block);
     if (status == SLUICE_OK)
-        status = stream_move_mark(stream, "free memory", &block->event);
+        status = mark_move(stream, "free memory", &block->event);
     if (status == SLUICE_OK)
         push(block, false);
     return status;

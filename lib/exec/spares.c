@@ -1,5 +1,7 @@
 #include "exec/spares.h"
 
+#include "mark.h"
+
 #include <stdlib.h>
 
 /* A set holds tens of megabytes. With this many still at work, a stream waits for one instead. */
@@ -26,7 +28,7 @@ static void destroy_all(struct list *list, sluice_device *device)
 {
     for (struct spare *spare; (spare = pop(list));) {
         handle_set_destroy(&spare->set, device);
-        stream_drop_mark(device, spare->event);
+        mark_drop(device, spare->event);
         free(spare);
     }
 }

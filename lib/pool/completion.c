@@ -1,5 +1,6 @@
 #include "pool/completion.h"
 
+#include "mark.h"
 #include "pool/delivery.h"
 #include "pool/lease.h"
 #include "pool/reaper.h"
@@ -147,11 +148,7 @@ static sluice_status record(struct completion *completion, sluice_stream stream)
 {
     static const char action[] = "ask for a notification";
     sluice_status status = stream_check_uncaptured(stream, action);
-    if (status == SLUICE_OK && !completion->event)
-        status = DEVICE_CALL(stream.device, action, event_create, 0, &completion->event);
-    return status == SLUICE_OK
-               ? DEVICE_CALL(stream.device, action, event_record, completion->event, stream.native)
-               : status;
+    return status == SLUICE_OK ? mark_move(stream, action, &completion->event) : status;
 }
 
 static void add_to_watch(struct lane *lane, struct watch *watch, struct completion *completion)
@@ -234,8 +231,7 @@ void completions_destroy(struct lane *lane)
 {
     LIST_FOR_EACH (link, &lane->completions.spare) {
         struct completion *completion = completion_at(link);
-        if (completion->event)
-            (void)lane->device->backend->event_destroy(lane->device->index, completion->event);
+        mark_drop(lane->device, completion->event);
         free(completion);
     }
     free(lane->completions.watches);

@@ -1,5 +1,6 @@
 #include <sluice/fork.h>
 
+#include "mark.h"
 #include "pool/lease.h"
 #include "pool/ring.h"
 
@@ -33,12 +34,12 @@ static sluice_status take_from_leases(struct lane *lane, int count, sluice_lease
 
 static sluice_status follow(sluice_stream parent, int count, const sluice_lease *leases)
 {
-    void *event;
-    sluice_status status = stream_mark_end(parent, "fork a stream", &event);
+    void *event = NULL;
+    sluice_status status = mark_move(parent, "fork a stream", &event);
     for (int i = 0; i < count && status == SLUICE_OK; i++)
         status = DEVICE_CALL(leases[i].stream.device, "fork a stream", stream_wait, leases[i].stream.native,
                              event);
-    stream_drop_mark(parent.device, event);
+    mark_drop(parent.device, event);
     return status;
 }
 

@@ -259,6 +259,7 @@ simError_t simEventCreateWithFlags(simEvent_t *created, unsigned flags)
     *created = malloc(sizeof **created);
     **created =
         (struct simulated_event){.marker = marker_create(), .is_timed = !(flags & simEventDisableTiming)};
+    counters.events_created++;
     counters.live_events++;
     return simSuccess;
 }

@@ -48,7 +48,7 @@ void platform_compile_target(struct visit *visit, int device, const struct libra
 /* Fills in loading and launching kernels. */
 void platform_kernels_start(struct backend *table);
 
-/* Fills in the parts for isolation, and reads the variables that the runtime is about to. */
+/* Fills in the other optional parts, and reads the variables that the runtime is about to. */
 void platform_start(struct backend *table);
 
 /* A variable's count, as `queue_model.configured` has it. */

@@ -1,0 +1,107 @@
+/* On NVIDIA the library uses its own events again. None may carry anything over from its last use. */
+#include "rig/callbacks.h"
+#include "simulated/simulated.h"
+
+static void use_an_event_in_each_way(void)
+{
+    sluice_pool *pool = make_pool("size=2");
+    sluice_exec exec = open_exec(pool, SLUICE_NORMAL);
+    struct gate *gate = gate_create();
+    struct outcome outcome = {0};
+    sluice_lease branch;
+    sluice_dual *dual;
+    int taken;
+    gate_hold(gate, exec.stream);
+    assert_status(sluice_stream_sync_for(exec.stream, 1), SLUICE_ERR_TIMEOUT);
+    assert_ok(sluice_fork(pool, SLUICE_NORMAL, exec.stream, 1, &branch, &taken));
+    assert_ok(sluice_join(exec.stream, taken, &branch));
+    assert_ok(sluice_notify(&exec.lease, note_done, &outcome));
+    gate_open(gate);
+    assert_ok(await(pool, &outcome));
+    assert_ok(sluice_dual_create(&exec, SLUICE_DUAL_SEPARATE, SLUICE_F64, 4, 4, &dual));
+    assert_ok(sluice_dual_sync(dual, sluice_on_side(SLUICE_HOST_SIDE), &exec));
+    assert_ok(sluice_dual_destroy(dual, &exec));
+    assert_ok(sluice_exec_finish(&exec));
+    assert_ok(sluice_pool_destroy(pool));
+}
+
+TEST(steady_traffic_creates_no_event)
+{
+    if (!world.is_simulated || world.backend != SLUICE_BACKEND_CUDA)
+        SKIP("only the simulated runtime counts events, and only on NVIDIA are they kept");
+    use_an_event_in_each_way();
+    use_an_event_in_each_way();
+    long created = simulated_counts().events_created;
+    assert_true(created > 0);
+    for (int i = 0; i < 10; i++)
+        use_an_event_in_each_way();
+    assert_int_equal(simulated_counts().events_created, created);
+}
+
+/* Had its event kept an earlier place, the wait would end too soon, or never. */
+static void assert_waits_for_its_own_work_alone(sluice_stream stream)
+{
+    struct gate *gate = gate_create();
+    gate_hold(gate, stream);
+    pthread_t opener = gate_open_soon(gate);
+    assert_ok(sluice_stream_sync_for(stream, PATIENCE_US));
+    assert_int_equal(gate_passed(gate), 1);
+    join(opener);
+}
+
+TEST(event_that_was_dropped_unreached_holds_only_its_first_waiter)
+{
+    sluice_pool *pool = make_pool("size=3");
+    sluice_lease stuck = take(pool), follower = take(pool), other = take(pool);
+    struct gate *gate = gate_create();
+    gate_hold(gate, stuck.stream);
+    assert_ok(sluice_stream_after(follower.stream, stuck.stream));
+    assert_waits_for_its_own_work_alone(other.stream);
+    assert_status(sluice_stream_sync_for(follower.stream, 20000), SLUICE_ERR_TIMEOUT);
+    assert_int_equal(gate_passed(gate), 0);
+    gate_open(gate);
+    assert_ok(sluice_finish(&follower) || sluice_finish(&stuck) || sluice_finish(&other));
+    assert_ok(sluice_pool_destroy(pool));
+}
+
+TEST(event_from_a_capture_serves_another_stream_and_leaves_the_capture_valid)
+{
+    if (!world.vendor)
+        SKIP("the tests cannot capture on this backend");
+    sluice_pool *pool = make_pool("size=3");
+    sluice_lease parent = take(pool), other = take(pool), branch;
+    int taken;
+    world.vendor->begin_capture(parent.stream.native);
+    assert_ok(sluice_fork(pool, SLUICE_NORMAL, parent.stream, 1, &branch, &taken));
+    assert_int_equal(taken, 1);
+    assert_waits_for_its_own_work_alone(other.stream);
+    assert_ok(sluice_join(parent.stream, taken, &branch));
+    assert_true(world.vendor->end_capture(parent.stream.native));
+    assert_waits_for_its_own_work_alone(other.stream);
+    assert_ok(sluice_finish(&parent) || sluice_finish(&other));
+    assert_ok(sluice_pool_destroy(pool));
+}
+
+TEST(event_outlives_the_pool_that_it_was_recorded_in)
+{
+    static const char *const kinds[] = {"size=1", "size=1 isolation=compute", "size=1"};
+    for (int i = 0; i < COUNT(kinds); i++) {
+        sluice_pool *pool = make_pool(kinds[i]);
+        sluice_lease lease = take(pool);
+        assert_waits_for_its_own_work_alone(lease.stream);
+        assert_ok(sluice_finish(&lease));
+        assert_ok(sluice_pool_destroy(pool));
+    }
+}
+
+int main(int argc, char **argv)
+{
+    rig_start_with_executors(argc, argv);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(steady_traffic_creates_no_event),
+        cmocka_unit_test(event_that_was_dropped_unreached_holds_only_its_first_waiter),
+        cmocka_unit_test(event_from_a_capture_serves_another_stream_and_leaves_the_capture_valid),
+        cmocka_unit_test(event_outlives_the_pool_that_it_was_recorded_in),
+    };
+    return RUN_IN_MODES(tests, "kind=lease");
+}

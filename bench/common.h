@@ -22,6 +22,8 @@ sluice_device *open_gpu(sluice_device_properties *properties);
 /* A CUDA pool from option text. */
 sluice_pool *create_pool(const char *text);
 
+void launch_empty_kernel(void *stream);
+
 /* The median times of way 0, which is Sluice's, and of the quickest of the others. */
 struct standing {
     double own_ns, peer_ns;

@@ -9,6 +9,7 @@ bench_common = declare_dependency(
   link_with: static_library('bench-common', 'common.c', dependencies: [sluice, cuda]),
   dependencies: [load_generator, cuda, libm],
 )
+empty_kernel = kernels.process('empty_kernel.cu')
 
 subdir('acquire')
 subdir('service')
@@ -16,3 +17,5 @@ subdir('kernels')
 subdir('dual')
 
 benchmark('overload', executable('overload', 'overload.c', dependencies: bench_common), timeout: 0)
+benchmark('ordering', executable('ordering', 'ordering.c', empty_kernel, link_language: 'cpp', dependencies: bench_common),
+          depends: gpu_modules, timeout: 0)

@@ -51,7 +51,7 @@ if 'torch' in packages and fs.exists(packages['torch'][0] / 'lib/libc10_cuda.so'
 endif
 
 acquire_bench = executable('acquire',
-  'costs.c', 'floors.c', 'main.c', 'pools.c', 'properties.c', 'shim.cpp', kernels.process('kernel.cu'),
+  'costs.c', 'floors.c', 'main.c', 'pools.c', 'properties.c', 'shim.cpp', empty_kernel,
   c_args: peer_args,
   link_with: peers,
   # An RPATH, unlike a RUNPATH, also finds the libraries that the peers need.

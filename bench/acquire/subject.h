@@ -32,8 +32,6 @@ struct subject {
 /* Each ends with a null name. */
 extern const struct subject floor_subjects[], sluice_subjects[], rmm_subjects[], torch_subjects[];
 
-void launch_empty_kernel(void *stream);
-
 /* Inlined together with `take` and `give`, so the loop adds no call of its own. */
 __attribute__((always_inline)) static inline void run_loop(void (*take)(sluice_lease *),
                                                            void (*give)(sluice_lease *), enum work work,

@@ -11,7 +11,9 @@ int example_main(void);
 
 enum {
     MOST_THREADS = 32,
-    ROUNDS = 3
+    /* Short solves vary more, and each stream's first is slower. */
+    ROUNDS_OF_SHORT_SOLVES = 41,
+    ROUNDS = 5
 };
 
 static struct worker {
@@ -32,7 +34,9 @@ static void *work(void *arg)
         return NULL;
     }
     /* So that it uploads the right-hand side each time, as the other does. */
-    CHECK_SLUICE(sluice_dual_modify(w->system.b, sluice_on_side(SLUICE_HOST_SIDE), NULL));
+    const sluice_selector host = sluice_on_side(SLUICE_HOST_SIDE);
+    CHECK_SLUICE(sluice_dual_sync(w->system.b, host, NULL));
+    CHECK_SLUICE(sluice_dual_modify(w->system.b, host, NULL));
     if (!solve(w->pool, &w->system))
         stop("solve", "it failed");
     return NULL;
@@ -88,7 +92,7 @@ static void compare(int64_t side, int threads)
 {
     struct round round = {create_pool("size=32"), threads};
     hire(threads, side);
-    struct standing standing = race(time_round, &round, 2, ROUNDS);
+    struct standing standing = race(time_round, &round, 2, side == SIDE ? ROUNDS_OF_SHORT_SOLVES : ROUNDS);
     printf("| %d x %d | %d | %d | %.1f | %.1f | %.3f |\n", (int)side, (int)side, threads,
            workers[0].system.steps, 1e9 * threads / standing.own_ns, 1e9 * threads / standing.peer_ns,
            standing.own_ns / standing.peer_ns);
@@ -107,7 +111,7 @@ static void sweep_sizes(int64_t side)
             char options[64];
             (void)snprintf(options, sizeof options, "kind=%s size=%d", kinds[i], size);
             struct round round = {create_pool(options), MOST_THREADS};
-            printf(" %.1f |", 1e9 * MOST_THREADS / race(time_round, &round, 1, 1).own_ns);
+            printf(" %.1f |", 1e9 * MOST_THREADS / race(time_round, &round, 1, 3).own_ns);
             CHECK_SLUICE(sluice_pool_destroy(round.pool));
         }
         printf("\n");

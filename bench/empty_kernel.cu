@@ -1,4 +1,4 @@
-#include "subject.h"
+#include "common.h"
 
 static __global__ void empty_kernel()
 {

@@ -1,4 +1,4 @@
-/* Dropped marks are reused, because creating an event can wait for milliseconds beside threads that launch.
+/* Dropped marks are reused, because creating an event can wait for as long as other threads keep launching.
  *
  * Each cell changes hands by one sequentially consistent swap, so there is no lock for a fork to inherit. */
 #include "mark.h"
@@ -34,6 +34,21 @@ void mark_drop(sluice_device *device, void *event)
 {
     if (event && !(device->backend->reuses_events && keep_spare(device, event)))
         (void)device->backend->event_destroy(device->index, event);
+}
+
+sluice_status marks_stock(sluice_device *device, size_t count)
+{
+    size_t spares = 0;
+    for (size_t i = 0; i < MOST_SPARE_MARKS; i++)
+        spares += atomic_load(&device->spare_marks[i]) != NULL;
+    for (; device->backend->reuses_events && spares < count && spares < MOST_SPARE_MARKS; spares++) {
+        void *event = NULL;
+        sluice_status status = DEVICE_CALL(device, "create an event", event_create, 0, &event);
+        if (status != SLUICE_OK)
+            return status;
+        mark_drop(device, event);
+    }
+    return SLUICE_OK;
 }
 
 void marks_discard(sluice_device *device)

@@ -11,7 +11,10 @@ sluice_status mark_move(sluice_stream stream, const char *action, void **event);
 /* It may be NULL, and need not have been reached. */
 void mark_drop(sluice_device *device, void *event);
 
-/* Destroys the dropped marks that were kept for reuse. */
+/* Makes spares ahead of traffic, until there are that many or no more can be kept. */
+sluice_status marks_stock(sluice_device *device, size_t count);
+
+/* Destroys the spares. */
 void marks_discard(sluice_device *device);
 
 #endif

@@ -2,9 +2,8 @@
 #include "rig/callbacks.h"
 #include "simulated/simulated.h"
 
-static void use_an_event_in_each_way(void)
+static void use_an_event_in_each_way(sluice_pool *pool)
 {
-    sluice_pool *pool = make_pool("size=2");
     sluice_exec exec = open_exec(pool, SLUICE_NORMAL);
     struct gate *gate = gate_create();
     struct outcome outcome = {0};
@@ -22,20 +21,19 @@ static void use_an_event_in_each_way(void)
     assert_ok(sluice_dual_sync(dual, sluice_on_side(SLUICE_HOST_SIDE), &exec));
     assert_ok(sluice_dual_destroy(dual, &exec));
     assert_ok(sluice_exec_finish(&exec));
-    assert_ok(sluice_pool_destroy(pool));
 }
 
-TEST(steady_traffic_creates_no_event)
+TEST(traffic_creates_no_event_once_the_pool_is_made)
 {
     if (!world.is_simulated || world.backend != SLUICE_BACKEND_CUDA)
         SKIP("only the simulated runtime counts events, and only on NVIDIA are they kept");
-    use_an_event_in_each_way();
-    use_an_event_in_each_way();
+    sluice_pool *pool = make_pool("size=2");
     long created = simulated_counts().events_created;
     assert_true(created > 0);
     for (int i = 0; i < 10; i++)
-        use_an_event_in_each_way();
+        use_an_event_in_each_way(pool);
     assert_int_equal(simulated_counts().events_created, created);
+    assert_ok(sluice_pool_destroy(pool));
 }
 
 /* Had its event kept an earlier place, the wait would end too soon, or never. */
@@ -98,7 +96,7 @@ int main(int argc, char **argv)
 {
     rig_start_with_executors(argc, argv);
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(steady_traffic_creates_no_event),
+        cmocka_unit_test(traffic_creates_no_event_once_the_pool_is_made),
         cmocka_unit_test(event_that_was_dropped_unreached_holds_only_its_first_waiter),
         cmocka_unit_test(event_from_a_capture_serves_another_stream_and_leaves_the_capture_valid),
         cmocka_unit_test(event_outlives_the_pool_that_it_was_recorded_in),

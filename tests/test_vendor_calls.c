@@ -3,7 +3,7 @@
 #include "simulated/simulated.h"
 
 enum {
-    MORE_THAN_ALL_CALLS = 40
+    MORE_THAN_ALL_CALLS = 100
 };
 
 static unsigned long long reaper_sleeps(void)
@@ -57,10 +57,12 @@ static void fail_each_call(void (*attempt)(long k))
 {
     long k = 0;
     do {
-        struct simulated_counts before = simulated_counts();
+        long streams = simulated_counts().live_streams;
         attempt(++k);
-        assert_int_equal(simulated_counts().live_streams, before.live_streams);
-        assert_int_equal(simulated_counts().live_events, before.live_events);
+        assert_int_equal(simulated_counts().live_streams, streams);
+        /* It gives up the spare events, so the next attempt has to make them too. */
+        assert_ok(sluice_device_reset(world.device));
+        assert_int_equal(simulated_counts().live_events, 0);
     } while (k < MORE_THAN_ALL_CALLS);
 }
 

@@ -19,7 +19,12 @@ typedef struct sluice_event sluice_event;
  */
 #define SLUICE_EVENT_BLOCKING 2U
 
-/** @param flags 0, or either or both of the above. */
+/**
+ * Create events at start-up and record them again and again: NVIDIA's driver can hold this call up for as
+ * long as other threads keep launching.
+ *
+ * @param flags 0, or either or both of the above.
+ */
 SLUICE_API sluice_status sluice_event_create(sluice_device *device, unsigned flags, sluice_event **event);
 
 /** Destroys an event, even a pending one; streams that wait for it still do. NULL is fine. */

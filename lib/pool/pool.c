@@ -2,6 +2,7 @@
 #include "pool/pool.h"
 
 #include "log.h"
+#include "mark.h"
 #include "pool/completion.h"
 #include "pool/delivery.h"
 #include "pool/isolation.h"
@@ -10,6 +11,10 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+
+enum {
+    SPARE_MARKS_A_STREAM = 4
+};
 
 enum {
     DEFAULT_MAX_SIZE = 128
@@ -148,6 +153,9 @@ static sluice_status open_pool(sluice_pool *pool)
         status = delivery_open(pool);
     FOR_EACH_LANE (lane, pool)
         status = status == SLUICE_OK ? lane_open(lane) : status;
+    size_t streams = lane_size(&pool->lanes[SLUICE_NORMAL]) + lane_size(&pool->lanes[SLUICE_URGENT]);
+    if (status == SLUICE_OK)
+        status = marks_stock(pool->device, SPARE_MARKS_A_STREAM * streams);
     bool needs_reaper =
         pool->options.kind == SLUICE_POOL_LEASE && pool->options.reclaim != SLUICE_RECLAIM_QUERY;
     return status == SLUICE_OK && needs_reaper ? reaper_start(pool) : status;

@@ -74,16 +74,17 @@ def measure(port: int, clients: int, seconds: float, rate: float) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", help="such as build/examples/http_service")
-    parser.add_argument("--clients", type=int, default=64, help="each keeps one batch in flight")
+    parser.add_argument("--clients", type=int, nargs="+", default=[64, 160], help="each keeps one batch in flight")
     parser.add_argument("--seconds", type=float, default=5)
     parser.add_argument("--rate", type=float, default=400, help="urgent requests a second")
     parser.add_argument("--rounds", default="100000", help="the length of a batch's kernels")
     parser.add_argument("--pools", nargs="+", default=POOLS, help="the options of each")
     arguments = parser.parse_args()
 
+    loads = [(pool, clients) for clients in arguments.clients for pool in arguments.pools]
     print("| Pool | Batch clients | Urgent p50 µs | p99 | Batches a second |")
     print("| --- | ---: | ---: | ---: | ---: |")
-    for pool, clients in [("kind=ring", 0), *((pool, arguments.clients) for pool in arguments.pools)]:
+    for pool, clients in [("kind=ring", 0), *loads]:
         command = [arguments.program, "--port", "0", "--wait-ms", "60000", "--rounds", arguments.rounds, pool]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as service:
             try:

@@ -226,6 +226,22 @@ TEST(destroy_and_resize_with_work_pending_are_safe_and_stall_nothing)
     }
 }
 
+TEST(host_side_that_an_asynchronous_sync_made_ready_stays_so_through_a_resize)
+{
+    sluice_dual *dual = make_filled(7);
+    assert_ok(sluice_dual_sync_async(dual, HOST_SIDE, &first));
+    assert_ok(sluice_exec_sync(&first));
+    struct gate *gate = hold(&first);
+    assert_ok(sluice_dual_resize(dual, &first, ROWS - 1, COLS));
+    assert_true(host_side_is(dual, FILLED(7)));
+    set_on_host(dual, 42);
+    assert_ok(sluice_dual_modify(dual, HOST_SIDE, NULL));
+    gate_open(gate);
+    assert_ok(sluice_exec_sync(&first));
+    assert_true(host_side_is(dual, 42));
+    assert_ok(sluice_dual_destroy(dual, &first));
+}
+
 TEST(readers_that_come_and_go_are_forgotten_and_one_that_is_busy_is_not)
 {
     sluice_dual *dual = make_filled(1);
@@ -296,6 +312,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(gpu_follows_a_host_executor),
         cmocka_unit_test(asynchronous_sync_leaves_the_wait_to_the_executor),
         cmocka_unit_test(destroy_and_resize_with_work_pending_are_safe_and_stall_nothing),
+        cmocka_unit_test(host_side_that_an_asynchronous_sync_made_ready_stays_so_through_a_resize),
         cmocka_unit_test(readers_that_come_and_go_are_forgotten_and_one_that_is_busy_is_not),
         cmocka_unit_test(threads_that_wait_for_the_host_side_hold_up_no_executor),
     };

@@ -171,7 +171,8 @@ SLUICE_API sluice_status sluice_dual_sync_async(sluice_dual *dual, sluice_select
 /**
  * Says that a side is now the newer. With a single side nothing needs a sync, and it only keeps the order.
  *
- * @param exec The one on which the write is queued. NULL means the selector's, or that the write has ended.
+ * @param exec The one on which the write is queued. NULL means the selector's. If neither names one, nothing
+ *             will wait for the write, so it must have ended.
  * @return SLUICE_ERR_INVALID if the other side is modified too. Each then keeps its data, and neither can
  *         be synced until sluice_dual_clear().
  */

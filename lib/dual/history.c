@@ -24,6 +24,17 @@ static void retire(struct mark *mark)
     mark->owner = 0;
 }
 
+static bool is_running(struct mark *mark)
+{
+    return mark->is_pending &&
+           DEVICE_CALL(mark->device, ACTION, event_query, *event_of(mark, mark->device)) != SLUICE_OK;
+}
+
+bool history_is_being_written(struct history *history)
+{
+    return is_running(&history->write);
+}
+
 /* ---- Readers ---- */
 
 static struct mark *find_reader(const struct history *history, uint64_t owner)
@@ -43,8 +54,7 @@ static void prune_if_due(struct history *history)
     if (marks < FEW_READERS || marks < history->marks_before_pruning)
         return;
     for (struct mark *mark = history->readers; mark; mark = mark->next)
-        if (mark->is_pending &&
-            DEVICE_CALL(mark->device, ACTION, event_query, *event_of(mark, mark->device)) != SLUICE_OK)
+        if (is_running(mark))
             busy++;
         else
             retire(mark);

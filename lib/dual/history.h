@@ -57,6 +57,9 @@ sluice_status history_note(struct history *history, struct party party, enum acc
 /* If the party has a use that conflicts with the next, takes all its present work for part of it. */
 sluice_status history_extend(struct history *history, struct party party, enum access next);
 
+/* Asks the backend whether the last write has yet to end. */
+bool history_is_being_written(struct history *history);
+
 void history_free(struct history *history);
 
 #endif

@@ -142,6 +142,15 @@ sluice_status sluice_dual_destroy(sluice_dual *dual, const sluice_exec *exec)
 
 /* ---- Resizing ---- */
 
+/* Whether the caller must sync before using the one array. A single side keeps no record of that. */
+static bool is_left_to_the_device(sluice_dual *dual)
+{
+    struct history *history = dual_history(dual, SLUICE_HOST_SIDE);
+    return dual->storage.arrangement == SLUICE_DUAL_SINGLE
+               ? history_is_being_written(history)
+               : history->write.is_pending && dual->is_modified[SLUICE_DEVICE_SIDE];
+}
+
 /* The host's side stays ready for the caller if it was, so then the caller's thread moves it. */
 static sluice_status move_side(sluice_dual *dual, sluice_side side, const struct storage *resized,
                                const sluice_exec *exec)
@@ -150,7 +159,7 @@ static sluice_status move_side(sluice_dual *dual, sluice_side side, const struct
     const bool is_stale = !is_shared && dual->is_modified[other_side(side)] && !dual->is_modified[side];
     struct history *history = dual_history(dual, side);
     struct transfer transfer = storage_transfer(resized, side, &dual->storage, side);
-    if (side == SLUICE_DEVICE_SIDE || (is_shared && history->write.is_pending)) {
+    if (side == SLUICE_DEVICE_SIDE || (is_shared && is_left_to_the_device(dual))) {
         sluice_status status =
             is_stale ? SLUICE_OK : transfer_copy("sluice_dual_resize", exec->stream, transfer);
         return status == SLUICE_OK ? history_note(history, party_of(exec), ACCESS_WRITE) : status;

@@ -57,8 +57,8 @@ static sluice_status begin_use(sluice_dual *dual, struct dual_use use)
     if (status == SLUICE_OK && refreshes && !is_shared)
         dual->is_modified[other_side(use.side)] = false;
 
-    /* A copy would have followed all of the carrier's work, announced or not. Shared memory does as well, so
-     * that a program which is right with separate sides stays right. */
+    /* A copy would have followed all of the carrier's work, such as a write queued after its modify. Shared
+     * memory does as well, where the carrier has announced a use. */
     if (is_shared && use.carrier && !use.user.identity)
         status = history_extend(history, party_of(use.carrier), access_of(use));
     if (status == SLUICE_OK)

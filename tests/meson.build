@@ -114,6 +114,8 @@ foreach fault, worlds : {'trap': gpu_worlds, 'queries': simulated_worlds}
     endforeach
   endforeach
 endforeach
+test('device_loss_with_many_streams', program, args: ['simulated-cuda', 'many', 'kind=lease reclaim=callback'],
+     suite: 'simulated-cuda', kwargs: test_settings)
 
 program = executable('test_reset', 'test_reset.c', dependencies: rig)
 foreach world : gpu_worlds

@@ -77,6 +77,26 @@ TEST(queries_that_keep_failing_count_as_a_lost_device)
     check_everyone_is_told(false);
 }
 
+/* The reaper asks about one such stream at a time, so the number of queries is the length of the wait. */
+TEST(failing_queries_lose_the_device_before_each_awaited_stream_has_had_its_turn)
+{
+    enum {
+        STREAMS = 32
+    };
+    sluice_pool *pool = make_pool("size=32");
+    struct gate *gate = gate_create();
+    sluice_lease lease;
+    assert_ok(sluice_log_set_level(SLUICE_LOG_OFF));
+    for (int i = 0; i < STREAMS; i++)
+        release_gated(pool, gate);
+    simulated_fail_queries(SIMULATED_UNKNOWN);
+    long queries = simulated_counts().queries;
+    assert_status(sluice_acquire(pool, SLUICE_NORMAL, SLUICE_FOREVER, &lease), SLUICE_ERR_DEVICE_LOST);
+    assert_in_range(simulated_counts().queries - queries, 1, STREAMS);
+    gate_open(gate);
+    assert_ok(sluice_pool_destroy(pool));
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 4)
@@ -84,5 +104,9 @@ int main(int argc, char **argv)
     rig_start(argc, argv);
     const struct CMUnitTest trap[] = {cmocka_unit_test(trap_reaches_every_waiter_and_later_acquire)};
     const struct CMUnitTest queries[] = {cmocka_unit_test(queries_that_keep_failing_count_as_a_lost_device)};
+    const struct CMUnitTest many[] = {
+        cmocka_unit_test(failing_queries_lose_the_device_before_each_awaited_stream_has_had_its_turn)};
+    if (strcmp(argv[2], "many") == 0)
+        return RUN_IN_MODES(many, argv[3]);
     return strcmp(argv[2], "trap") == 0 ? RUN_IN_MODES(trap, argv[3]) : RUN_IN_MODES(queries, argv[3]);
 }

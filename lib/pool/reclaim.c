@@ -32,6 +32,11 @@ static bool unclaim(struct slot *slot, bool seen_idle)
         slot_make_ready(slot, PLACE_FRONT);
     else
         slot_move(slot, slot->awaits_host_function ? &lane->awaited : &lane->draining);
+    /* The awaited are looked at one at a time and seldom, so a run of failures is followed up at once. */
+    if (slot->list == &lane->awaited && slot->failures.count > 0) {
+        list_remove(slot->list, &slot->link);
+        list_push_front(slot->list, &slot->link);
+    }
     waiters_serve(lane);
     return ready;
 }

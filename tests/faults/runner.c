@@ -140,14 +140,8 @@ PASSING(callbacks)
 PASSING(allocations)
 PASSING(handles)
 PASSING(kernels)
+PASSING(compilations)
 PASSING(dual_buffers)
-
-TEST(compilations_survive_the_failure_of_anything)
-{
-    if (world.backend == SLUICE_BACKEND_HIP)
-        SKIP("hipRTC takes seconds for each of the fifty compilations");
-    survive_each_passing_fault(journey_through_compilations);
-}
 
 /* A device is opened once, so the failures move on until that works. */
 TEST(opening_survives_the_failure_of_anything)
@@ -227,6 +221,7 @@ TEST(executors_and_dual_buffers_can_be_destroyed_whenever_the_device_is_lost)
 int main(int argc, char **argv)
 {
     rig_choose(argc, argv);
+    rig_simulate_compiler();
     assert_ok(sluice_request_queues(32));
     const struct CMUnitTest lost_pools[] = {
         cmocka_unit_test(pools_can_be_destroyed_whenever_the_device_is_lost)};
@@ -250,7 +245,6 @@ int main(int argc, char **argv)
     int failed = RUN(opening);
     failed |= RUN_IN_MODES(pools, "kind=ring delivery=poll", EACH_RECLAIM, "kind=lease verify=true",
                            world.is_simulated ? "kind=lease isolation=compute" : "isolation=queue queues=8");
-    rig_need_compiler();
     failed |= RUN_IN_MODES(anywhere, "kind=lease reclaim=query");
     return world.is_simulated ? failed | RUN_IN_MODES(on_gpu, "kind=ring") : failed;
 }

@@ -41,6 +41,9 @@ extern struct world world;
 /* Finds the world but starts no runtime, for tests of what happens first. */
 void rig_choose(int argc, char **argv);
 
+/* In a simulated world, takes a stand-in for the real run-time compiler. */
+void rig_simulate_compiler(void);
+
 /* Opens device 0 and makes it current. */
 void rig_open(void);
 

@@ -50,6 +50,12 @@ void rig_choose(int argc, char **argv)
     }
 }
 
+void rig_simulate_compiler(void)
+{
+    if (world.is_simulated)
+        setenv("SLUICE_COMPILER_LIBRARY", SIMULATED_MODULE_DIR "/libsimulated-libraries.so", 1);
+}
+
 void rig_skip(const char *why)
 {
     leave(EXIT_SKIPPED, "skipped", why);

@@ -115,7 +115,6 @@ static int csr2coo(struct handle *handle, const int *starts, int count, int rows
 }
 
 /* clang-format off */
-#define EXPORT(name, function) extern __typeof__(function)(name) __attribute__((alias(#function)));
 #define EXPORT_HANDLE(prefix, suffix)                                                                        \
     EXPORT(prefix##Create##suffix, create) EXPORT(prefix##Destroy##suffix, destroy)                          \
     EXPORT(prefix##SetStream##suffix, set_stream) EXPORT(prefix##GetStream##suffix, get_stream)              \

@@ -10,7 +10,7 @@ simulated = shared_library('simulated-runtime',
 
 # Apart from the runtime, which every test links, so that a real library is never mistaken for them.
 simulated_modules = [
-  shared_module('simulated-libraries', 'libraries.c',
+  shared_module('simulated-libraries', 'compiler.c', 'libraries.c',
                 include_directories: [private_include, simulated_include], link_with: simulated),
 ]
 foreach name, platform : {'cuda': 'nvidia', 'hip': 'amd'}

@@ -25,13 +25,15 @@ simError_t simModuleLoadData(simModule_t *module, const void *image)
     return leave(error);
 }
 
-/* In an object file the names come before the table of sections. */
+/* In an object file the names come before the table of sections. One with no table is the stand-in
+ * compiler's. */
 simError_t simModuleGetFunction(simFunction_t *function, simModule_t module, const char *name)
 {
     bool is_object = strncmp(module, ELFMAG, SELFMAG) == 0;
     size_t length = is_object ? ((const Elf64_Ehdr *)module)->e_shoff : strlen(module);
     *function = is_object ? &compiled_function : &blocker_function;
-    return leave(memmem(module, length, name, strlen(name)) ? enter_context() : simErrorSymbolNotFound);
+    bool is_there = length == 0 || memmem(module, length, name, strlen(name));
+    return leave(is_there ? enter_context() : simErrorSymbolNotFound);
 }
 
 simError_t simModuleUnload(simModule_t module)

@@ -21,7 +21,7 @@ enum simulated_error {
 /* clang-format off */
 #define SIMULATED_COUNTS(X)                                                                                  \
     X(calls) X(queries) X(synchronises) X(stalls) X(resets) X(default_stream_uses) X(launches) X(copies)     \
-    X(streams_created) X(events_created) X(modules_loaded) X(handles_created) X(handle_binds)                                  \
+    X(streams_created) X(events_created) X(modules_loaded) X(handles_created) X(handle_binds)                \
     X(live_streams) X(live_events) X(live_partitions) X(live_handles)                                        \
     X(live_allocations) X(live_pools) X(live_ordered_allocations)
 /* clang-format on */

@@ -13,6 +13,9 @@
 
 #include <stdatomic.h>
 
+/* Gives a function a vendor's name for it. */
+#define EXPORT(name, function) extern __typeof__(function)(name) __attribute__((alias(#function)));
+
 /* Its address serves as its context. */
 struct simulated_device {
     atomic_bool has_context, is_held;

@@ -74,6 +74,12 @@ void backlog_release(struct backlog *backlog)
     pthread_mutex_unlock(&lock);
 }
 
+/* With more holders than queues the count is negative, and then any holder may go, or none ever would. */
+static bool has_queue(const struct work *work)
+{
+    return free_queues[work->kind] > 0 || work->backlog->waiting[work->kind] > 0;
+}
+
 static void perform(void *boxed)
 {
     struct work *work = boxed;
@@ -82,7 +88,7 @@ static void perform(void *boxed)
         free_queues[work->kind]++;
         pthread_cond_broadcast(&queue_freed);
     }
-    while (work->needs_queue && free_queues[work->kind] + (work->backlog->waiting[work->kind] > 0) <= 0)
+    while (work->needs_queue && !has_queue(work))
         pthread_cond_wait(&queue_freed, &lock);
     pthread_mutex_unlock(&lock);
 

@@ -47,10 +47,10 @@ void library_open(struct visit *visit, struct library *library, const struct lib
         VISIT_FAIL(visit, SLUICE_ERR_UNSUPPORTED, "%s cannot be loaded from the file that %s names: %s",
                    names->title, library->variable, dlerror());
     } else if (!scope) {
-        VISIT_FAIL(
-            visit, SLUICE_ERR_UNSUPPORTED,
-            "%s (%s) cannot be loaded from the library path or from %s: install it, or name its file in %s",
-            names->title, names->files[0], TOOLKIT_LIB_DIR, library->variable);
+        VISIT_FAIL(visit, SLUICE_ERR_UNSUPPORTED,
+                   "%s (%s) cannot be loaded from the library path or from %s: install it, or name its file "
+                   "in %s (%s)",
+                   names->title, names->files[0], TOOLKIT_LIB_DIR, library->variable, dlerror());
     } else if (!find_in(scope, names, library->first_function)) {
         VISIT_FAIL(visit, SLUICE_ERR_UNSUPPORTED, "%s is not %s: it has no %s%s",
                    is_chosen ? chosen : names->files[0], names->title, names->prefix,

@@ -3,6 +3,8 @@
 #include "backend/gpu/nvidia_driver.h"
 #include "backend/gpu/platform.h"
 
+#include <dlfcn.h>
+#include <limits.h>
 #include <stdio.h>
 
 enum {
@@ -12,11 +14,24 @@ enum {
     FIRST_DRIVER_TO_CAPTURE_EARLY_STARTS = 12030
 };
 
+/* NVRTC looks for its other half on the library path alone, even if it was itself found elsewhere. */
+static void load_builtins(struct visit *visit, const struct library *compiler)
+{
+    int major = 0, minor = 0;
+    LIBRARY_CALL(visit, compiler, "Version", (int *, int *), &major, &minor);
+    char folder[PATH_MAX], path[PATH_MAX + 64];
+    if (!visit_ok(visit) || dlinfo(compiler->scope, RTLD_DI_ORIGIN, folder) != 0)
+        return;
+    (void)snprintf(path, sizeof path, "%s/libnvrtc-builtins.so.%d.%d", folder, major, minor);
+    (void)dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+}
+
 /* A compiler that is older than the device makes PTX for the newest that it knows, and the driver goes on. */
 void platform_compile_target(struct visit *visit, int device, const struct library *compiler,
                              struct compile_target *target)
 {
     int major = 0, minor = 0, count = 0, known[MOST_ARCHITECTURES] = {0};
+    load_builtins(visit, compiler);
     VISIT_CALL(visit, DeviceGetAttribute, &major,
                GPU_ATTRIBUTE(ComputeCapabilityMajor, ComputeCapabilityMajor), device);
     VISIT_CALL(visit, DeviceGetAttribute, &minor,

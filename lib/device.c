@@ -96,19 +96,26 @@ static sluice_status start_afresh(sluice_device *device, sluice_status (*reset)(
     return device_outcome(device, "do a reset", status);
 }
 
-void device_catch_up(sluice_device *device)
+sluice_status device_catch_up(sluice_device *device)
 {
     const struct backend *backend = device->backend;
     if (!backend->device_was_reset || device->residents > 0 || !turn_take(&device->turn_to_catch_up))
-        return;
-    if (device->residents == 0 && device_is_usable(device) && backend->device_was_reset(device->index))
+        return SLUICE_OK;
+    bool was_reset = false;
+    sluice_status status = device->residents == 0 && device_is_usable(device)
+                               ? DEVICE_CALL(device, "start work", device_was_reset, &was_reset)
+                               : SLUICE_OK;
+    if (was_reset)
         (void)start_afresh(device, backend->device_accept_reset);
     turn_end(&device->turn_to_catch_up);
+    return status;
 }
 
 sluice_status device_add_resident(sluice_device *device)
 {
-    device_catch_up(device);
+    sluice_status status = device_catch_up(device);
+    if (status != SLUICE_OK)
+        return status;
     process_lock();
     bool resetting = device->is_resetting;
     device->residents += !resetting;

@@ -87,7 +87,7 @@ void device_watch_loss(sluice_device *device, struct loss_watcher *watcher);
 void device_unwatch_loss(sluice_device *device, struct loss_watcher *watcher);
 
 /* If the program has reset the device while nothing of ours lived there, drops what was only kept. */
-void device_catch_up(sluice_device *device);
+sluice_status device_catch_up(sluice_device *device);
 
 /* Counts something that a reset would destroy. */
 sluice_status device_add_resident(sluice_device *device);

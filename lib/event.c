@@ -1,3 +1,4 @@
+#include "mark.h"
 #include "stream.h"
 
 #include <stdlib.h>
@@ -6,8 +7,32 @@ struct sluice_event {
     void *native;
     sluice_device *device;
     unsigned flags;
+    bool is_mark;
     atomic_bool was_recorded;
 };
+
+static sluice_status make(sluice_device *device, unsigned flags, void *stream, sluice_event **event)
+{
+    static const char action[] = "create an event";
+    sluice_event *created = malloc(sizeof *created);
+    if (!created)
+        return device_lacks_host_memory(device, action);
+    *created =
+        (sluice_event){.device = device, .flags = flags, .is_mark = stream, .was_recorded = stream != NULL};
+
+    sluice_status status = device_add_resident(device);
+    if (status == SLUICE_OK) {
+        status = stream ? mark_briefly((sluice_stream){stream, device}, action, &created->native)
+                        : DEVICE_CALL(device, action, event_create, flags, &created->native);
+        if (status != SLUICE_OK)
+            device_remove_resident(device);
+    }
+    if (status == SLUICE_OK)
+        *event = created;
+    else
+        free(created);
+    return status;
+}
 
 sluice_status sluice_event_create(sluice_device *device, unsigned flags, sluice_event **event)
 {
@@ -20,29 +45,26 @@ sluice_status sluice_event_create(sluice_device *device, unsigned flags, sluice_
         return FAIL(SLUICE_ERR_INVALID,
                     "%#x has unknown event flags: give 0, SLUICE_EVENT_TIMING or SLUICE_EVENT_BLOCKING",
                     flags);
-    sluice_event *created = malloc(sizeof *created);
-    if (!created)
-        return FAIL(SLUICE_ERR_NO_MEMORY, "cannot create an event: out of host memory");
-    *created = (sluice_event){.device = device, .flags = flags};
+    return make(device, flags, NULL, event);
+}
 
-    sluice_status status = device_add_resident(device);
-    if (status == SLUICE_OK) {
-        status = DEVICE_CALL(device, "create an event", event_create, flags, &created->native);
-        if (status != SLUICE_OK)
-            device_remove_resident(device);
-    }
-    if (status == SLUICE_OK)
-        *event = created;
-    else
-        free(created);
-    return status;
+sluice_status sluice_event_create_recorded(sluice_stream stream, sluice_event **event)
+{
+    if (!event)
+        return FAIL_NULL(event);
+    *event = NULL;
+    return stream_is_empty(stream) ? FAIL_EMPTY(stream) : make(stream.device, 0, stream.native, event);
 }
 
 sluice_status sluice_event_destroy(sluice_event *event)
 {
     if (!event)
         return SLUICE_OK;
-    sluice_status status = DEVICE_DISPOSE(event->device, "destroy an event", event_destroy, event->native);
+    sluice_status status = SLUICE_OK;
+    if (event->is_mark && device_is_usable(event->device))
+        mark_drop(event->device, event->native);
+    else
+        status = DEVICE_DISPOSE(event->device, "destroy an event", event_destroy, event->native);
     if (status != SLUICE_ERR_FORKED) {
         device_remove_resident(event->device);
         free(event);

@@ -3,10 +3,16 @@
  * Each cell changes hands by one sequentially consistent swap, so there is no lock for a fork to inherit. */
 #include "mark.h"
 
-static void *take_spare(sluice_device *device)
+/* The first cells, which are filled first. Caches and buffers keep their marks for life, and would otherwise
+ * leave none for an urgent join. */
+enum {
+    RESERVED_FOR_BRIEF_USE = 8
+};
+
+static void *take_spare(sluice_device *device, size_t first)
 {
     void *event = NULL;
-    for (size_t i = 0; i < MOST_SPARE_MARKS && !event; i++)
+    for (size_t i = first; i < MOST_SPARE_MARKS && !event; i++)
         if (atomic_load(&device->spare_marks[i]))
             event = atomic_exchange(&device->spare_marks[i], NULL);
     return event;
@@ -21,13 +27,29 @@ static bool keep_spare(sluice_device *device, void *event)
     return false;
 }
 
-sluice_status mark_move(sluice_stream stream, const char *action, void **event)
+static sluice_status place_new(sluice_stream stream, const char *action, size_t first_cell, void **placed)
 {
     sluice_device *device = stream.device;
-    if (!*event && device->backend->reuses_events)
-        *event = take_spare(device);
-    sluice_status status = *event ? SLUICE_OK : DEVICE_CALL(device, action, event_create, 0, event);
-    return status == SLUICE_OK ? DEVICE_CALL(device, action, event_record, *event, stream.native) : status;
+    void *event = device->backend->reuses_events ? take_spare(device, first_cell) : NULL;
+    sluice_status status = event ? SLUICE_OK : DEVICE_CALL(device, action, event_create, 0, &event);
+    if (status == SLUICE_OK)
+        status = DEVICE_CALL(device, action, event_record, event, stream.native);
+    /* It still stands for its last use, and may itself be at fault. */
+    if (status != SLUICE_OK && event && !device_is_inherited(device))
+        (void)device->backend->event_destroy(device->index, event);
+    *placed = status == SLUICE_OK ? event : NULL;
+    return status;
+}
+
+sluice_status mark_briefly(sluice_stream stream, const char *action, void **event)
+{
+    return place_new(stream, action, 0, event);
+}
+
+sluice_status mark_move(sluice_stream stream, const char *action, void **event)
+{
+    return *event ? DEVICE_CALL(stream.device, action, event_record, *event, stream.native)
+                  : place_new(stream, action, RESERVED_FOR_BRIEF_USE, event);
 }
 
 void mark_drop(sluice_device *device, void *event)
@@ -53,6 +75,6 @@ sluice_status marks_stock(sluice_device *device, size_t count)
 
 void marks_discard(sluice_device *device)
 {
-    for (void *event; (event = take_spare(device));)
+    for (void *event; (event = take_spare(device, 0));)
         (void)device->backend->event_destroy(device->index, event);
 }

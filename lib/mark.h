@@ -1,11 +1,13 @@
-/* Marks: native events that the library records for its own use. */
+/* Marks: native events that the library records for its own use. `action` is for the message. */
 #ifndef SLUICE_LIB_MARK_H
 #define SLUICE_LIB_MARK_H
 
 #include "device.h"
 
-/* Moves the mark to the stream's present end, first getting one if it is NULL. `action` is for the message.
- */
+/* A mark at the stream's present end, for the length of one wait or ordering. NULL on failure. */
+sluice_status mark_briefly(sluice_stream stream, const char *action, void **event);
+
+/* Moves a mark that its owner keeps to the stream's present end, first getting one if it is NULL. */
 sluice_status mark_move(sluice_stream stream, const char *action, void **event);
 
 /* It may be NULL, and need not have been reached. */

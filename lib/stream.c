@@ -76,8 +76,9 @@ sluice_status sluice_stream_wrap(sluice_device *device, void *native, sluice_str
     *stream = (sluice_stream){0};
     if (!device)
         return FAIL_NULL(device);
-    device_catch_up(device);
-    sluice_status status = DEVICE_CALL(device, "wrap a stream", stream_validate, native);
+    sluice_status status = device_catch_up(device);
+    if (status == SLUICE_OK)
+        status = DEVICE_CALL(device, "wrap a stream", stream_validate, native);
     if (status == SLUICE_OK)
         *stream = (sluice_stream){native, device};
     return status;
@@ -161,12 +162,16 @@ sluice_status sluice_stream_sync_for(sluice_stream stream, int64_t timeout_us)
     if (timeout_us <= 0)
         return FAIL(SLUICE_ERR_TIMEOUT, "the work on %s has not ended", stream.device->title);
 
-    /* A shared stream may never go idle, so follow an event. */
-    void *event = NULL;
-    status = mark_move(stream, "wait for a stream", &event);
+    /* A shared stream may never go idle, so follow an event, which must not outlive a reset. */
+    status = device_add_resident(stream.device);
+    if (status != SLUICE_OK)
+        return status;
+    void *event;
+    status = mark_briefly(stream, "wait for a stream", &event);
     if (status == SLUICE_OK)
         status = stream_await_event(stream.device, event, timeout_us);
     mark_drop(stream.device, event);
+    device_remove_resident(stream.device);
     return status;
 }
 
@@ -188,8 +193,8 @@ sluice_status sluice_stream_after(sluice_stream stream, sluice_stream earlier)
     if (status != SLUICE_OK || stream.native == earlier.native)
         return status;
 
-    void *event = NULL;
-    status = mark_move(earlier, "order two streams", &event);
+    void *event;
+    status = mark_briefly(earlier, "order two streams", &event);
     if (status == SLUICE_OK)
         status = DEVICE_CALL(stream.device, "order two streams", stream_wait, stream.native, event);
     mark_drop(earlier.device, event);

@@ -43,6 +43,8 @@ TEST(stream_and_event_calls_refuse_bad_arguments)
     assert_invalid(sluice_stream_copy(stream, NULL, bytes, 1), "to is NULL");
     assert_invalid(sluice_stream_copy(stream, bytes, bytes + 3, 4), "overlap");
     assert_invalid(sluice_event_create(world.device, 4, &event), "unknown event flags");
+    assert_invalid(sluice_event_create_recorded((sluice_stream){0}, &event), "stream is empty");
+    assert_invalid(sluice_event_create_recorded(stream, NULL), "event is NULL");
     assert_invalid(sluice_event_record(NULL, stream), "event is NULL");
     assert_invalid(sluice_event_query(NULL), "event is NULL");
     assert_invalid(sluice_stream_wait_event(stream, NULL), "event is NULL");

@@ -2,6 +2,12 @@
 #include "rig/callbacks.h"
 #include "simulated/simulated.h"
 
+static void need_counts_of_kept_events(void)
+{
+    if (!world.is_simulated || world.backend != SLUICE_BACKEND_CUDA)
+        SKIP("only the simulated runtime counts events, and only on NVIDIA are they kept");
+}
+
 static void use_an_event_in_each_way(sluice_pool *pool)
 {
     sluice_exec exec = open_exec(pool, SLUICE_NORMAL);
@@ -9,13 +15,18 @@ static void use_an_event_in_each_way(sluice_pool *pool)
     struct outcome outcome = {0};
     sluice_lease branch;
     sluice_dual *dual;
+    sluice_event *event;
     int taken;
     gate_hold(gate, exec.stream);
     assert_status(sluice_stream_sync_for(exec.stream, 1), SLUICE_ERR_TIMEOUT);
     assert_ok(sluice_fork(pool, SLUICE_NORMAL, exec.stream, 1, &branch, &taken));
     assert_ok(sluice_join(exec.stream, taken, &branch));
     assert_ok(sluice_notify(&exec.lease, note_done, &outcome));
+    assert_ok(sluice_event_create_recorded(exec.stream, &event));
+    assert_status(sluice_event_query(event), SLUICE_NOT_READY);
     gate_open(gate);
+    assert_ok(sluice_event_sync(event));
+    assert_ok(sluice_event_destroy(event));
     assert_ok(await(pool, &outcome));
     assert_ok(sluice_dual_create(&exec, SLUICE_DUAL_SEPARATE, SLUICE_F64, 4, 4, &dual));
     assert_ok(sluice_dual_sync(dual, sluice_on_side(SLUICE_HOST_SIDE), &exec));
@@ -25,14 +36,33 @@ static void use_an_event_in_each_way(sluice_pool *pool)
 
 TEST(traffic_creates_no_event_once_the_pool_is_made)
 {
-    if (!world.is_simulated || world.backend != SLUICE_BACKEND_CUDA)
-        SKIP("only the simulated runtime counts events, and only on NVIDIA are they kept");
+    need_counts_of_kept_events();
     sluice_pool *pool = make_pool("size=2");
     long created = simulated_counts().events_created;
     assert_true(created > 0);
     for (int i = 0; i < 10; i++)
         use_an_event_in_each_way(pool);
     assert_int_equal(simulated_counts().events_created, created);
+    assert_ok(sluice_pool_destroy(pool));
+}
+
+TEST(cached_blocks_leave_events_for_an_urgent_join)
+{
+    need_counts_of_kept_events();
+    sluice_pool *pool = make_pool("size=1");
+    sluice_exec normal = open_exec(pool, SLUICE_NORMAL), urgent = open_exec(pool, SLUICE_URGENT);
+    void *blocks[300];
+    long created = simulated_counts().events_created;
+    for (int i = 0; i < COUNT(blocks); i++)
+        blocks[i] = allocate(&normal, SLUICE_MEMORY_PINNED, 64);
+    for (int i = 0; i < COUNT(blocks); i++)
+        assert_ok(sluice_exec_free(&normal, blocks[i]));
+    assert_true(simulated_counts().events_created > created);
+
+    created = simulated_counts().events_created;
+    assert_ok(sluice_exec_after(&urgent, &normal));
+    assert_int_equal(simulated_counts().events_created, created);
+    assert_ok(sluice_exec_finish(&urgent) || sluice_exec_finish(&normal));
     assert_ok(sluice_pool_destroy(pool));
 }
 
@@ -74,9 +104,40 @@ TEST(event_from_a_capture_serves_another_stream_and_leaves_the_capture_valid)
     assert_int_equal(taken, 1);
     assert_waits_for_its_own_work_alone(other.stream);
     assert_ok(sluice_join(parent.stream, taken, &branch));
+
+    struct gate *gate = gate_create();
+    sluice_event *event;
+    gate_hold(gate, other.stream);
+    assert_ok(sluice_event_create_recorded(other.stream, &event));
     assert_true(world.vendor->end_capture(parent.stream.native));
-    assert_waits_for_its_own_work_alone(other.stream);
+    assert_status(sluice_event_query(event), SLUICE_NOT_READY);
+    gate_open(gate);
+    assert_ok(sluice_event_sync_for(event, PATIENCE_US) || sluice_event_destroy(event));
     assert_ok(sluice_finish(&parent) || sluice_finish(&other));
+    assert_ok(sluice_pool_destroy(pool));
+}
+
+TEST(event_from_a_broken_capture_keeps_its_next_place_when_that_capture_ends)
+{
+    if (!world.vendor)
+        SKIP("the tests cannot capture on this backend");
+    sluice_pool *pool = make_pool("size=3");
+    sluice_lease parent = take(pool), other = take(pool), branch;
+    struct gate *gate = gate_create();
+    sluice_event *event;
+    int taken;
+    gate_hold(gate, other.stream);
+    world.vendor->begin_capture(parent.stream.native);
+    assert_ok(sluice_fork(pool, SLUICE_NORMAL, parent.stream, 1, &branch, &taken));
+    assert_ok(sluice_join(parent.stream, taken, &branch));
+    world.vendor->break_capture(parent.stream.native);
+    assert_ok(sluice_event_create_recorded(other.stream, &event));
+    assert_false(world.vendor->end_capture(parent.stream.native));
+
+    assert_status(sluice_event_query(event), SLUICE_NOT_READY);
+    gate_open(gate);
+    assert_ok(sluice_event_sync_for(event, PATIENCE_US));
+    assert_ok(sluice_event_destroy(event) || sluice_finish(&parent) || sluice_finish(&other));
     assert_ok(sluice_pool_destroy(pool));
 }
 
@@ -97,8 +158,10 @@ int main(int argc, char **argv)
     rig_start_with_executors(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(traffic_creates_no_event_once_the_pool_is_made),
+        cmocka_unit_test(cached_blocks_leave_events_for_an_urgent_join),
         cmocka_unit_test(event_that_was_dropped_unreached_holds_only_its_first_waiter),
         cmocka_unit_test(event_from_a_capture_serves_another_stream_and_leaves_the_capture_valid),
+        cmocka_unit_test(event_from_a_broken_capture_keeps_its_next_place_when_that_capture_ends),
         cmocka_unit_test(event_outlives_the_pool_that_it_was_recorded_in),
     };
     return RUN_IN_MODES(tests, "kind=lease");

@@ -45,6 +45,23 @@ TEST(vendors_reset_does_no_harm_while_nothing_of_ours_lives)
     }
 }
 
+TEST(failing_call_after_a_harmless_reset_does_not_lose_the_device)
+{
+    if (!world.is_simulated || world.backend == SLUICE_BACKEND_HIP)
+        SKIP("it needs a runtime that can fail a call, and that shows a reset");
+    bool has_struck = true;
+    for (long k = 1; has_struck; k++) {
+        sluice_pool *pool = make_pool("size=1 urgent_size=0");
+        assert_ok(sluice_pool_destroy(pool));
+        world.vendor->reset_device();
+        simulated_fail_call(k, SIMULATED_OUT_OF_MEMORY);
+        sluice_status status = try_pool("size=1 urgent_size=0", &pool);
+        has_struck = !simulated_fail_call(0, 0);
+        assert_int_not_equal(status, SLUICE_ERR_DEVICE_LOST);
+        assert_ok(sluice_pool_destroy(pool));
+    }
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 4)
@@ -56,6 +73,7 @@ int main(int argc, char **argv)
         simulated_check_handles();
     const struct CMUnitTest in_use[] = {cmocka_unit_test(idle_pool_can_be_destroyed_after_the_vendors_reset)};
     const struct CMUnitTest unused[] = {
-        cmocka_unit_test(vendors_reset_does_no_harm_while_nothing_of_ours_lives)};
+        cmocka_unit_test(vendors_reset_does_no_harm_while_nothing_of_ours_lives),
+        cmocka_unit_test(failing_call_after_a_harmless_reset_does_not_lose_the_device)};
     return strcmp(argv[2], "in_use") == 0 ? RUN_IN_MODES(in_use, argv[3]) : RUN_IN_MODES(unused, argv[3]);
 }

@@ -27,6 +27,12 @@ typedef struct sluice_event sluice_event;
  */
 SLUICE_API sluice_status sluice_event_create(sluice_device *device, unsigned flags, sluice_event **event);
 
+/**
+ * Creates an event with no flags, and records it on the stream. It draws on the spares that a pool makes at
+ * its creation, so this is the way to get one in the middle of a request.
+ */
+SLUICE_API sluice_status sluice_event_create_recorded(sluice_stream stream, sluice_event **event);
+
 /** Destroys an event, even a pending one; streams that wait for it still do. NULL is fine. */
 SLUICE_API sluice_status sluice_event_destroy(sluice_event *event);
 

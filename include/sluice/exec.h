@@ -21,9 +21,10 @@ typedef struct sluice_exec {
     sluice_stream stream;
     sluice_lease lease; /**< Zero round a wrapped stream. For asking only: give it back by closing. */
     sluice_priority priority;
-    uint32_t turn;       /**< Private. */
-    uint64_t identity;   /**< Private. */
-    uint64_t handle_set; /**< Private. */
+    uint32_t turn;        /**< Private. */
+    uint64_t identity;    /**< Private. */
+    uint64_t handle_set;  /**< Private. */
+    uint64_t reserved[2]; /**< Private. */
 } sluice_exec;
 
 /* ---- Opening and closing ---- */

@@ -109,7 +109,7 @@ struct backend {
     bool reuses_events;
 
     /* After the program's own reset, each call on the device fails as lost until that is accepted. */
-    bool (*device_was_reset)(int device);
+    sluice_status (*device_was_reset)(int device, bool *was_reset);
     sluice_status (*device_accept_reset)(int device);
 
     /* For heaps that keep what is freed. */

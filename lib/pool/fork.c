@@ -34,8 +34,8 @@ static sluice_status take_from_leases(struct lane *lane, int count, sluice_lease
 
 static sluice_status follow(sluice_stream parent, int count, const sluice_lease *leases)
 {
-    void *event = NULL;
-    sluice_status status = mark_move(parent, "fork a stream", &event);
+    void *event;
+    sluice_status status = mark_briefly(parent, "fork a stream", &event);
     for (int i = 0; i < count && status == SLUICE_OK; i++)
         status = DEVICE_CALL(leases[i].stream.device, "fork a stream", stream_wait, leases[i].stream.native,
                              event);

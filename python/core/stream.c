@@ -73,9 +73,7 @@ static sluice_status place_mark(struct wait *wait)
     sluice_status status = sluice_stream_query(wait->stream);
     if (status != SLUICE_NOT_READY)
         return status;
-    status = sluice_event_create(wait->stream.device, 0, &wait->mark);
-    if (status == SLUICE_OK)
-        status = sluice_event_record(wait->mark, wait->stream);
+    status = sluice_event_create_recorded(wait->stream, &wait->mark);
     return status == SLUICE_OK ? SLUICE_NOT_READY : status;
 }
 

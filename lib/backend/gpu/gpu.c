@@ -118,11 +118,12 @@ static sluice_status device_reset(int device)
     return visit_end(&visit);
 }
 
-static bool device_was_reset(int device)
+static sluice_status device_was_reset(int device, bool *was_reset)
 {
     struct visit visit = visit_runtime();
     platform_bind(&visit, device);
-    return visit_end(&visit) == SLUICE_OK && visit.binding.follows_reset;
+    *was_reset = visit.binding.follows_reset;
+    return visit_end(&visit);
 }
 
 static sluice_status device_accept_reset(int device)

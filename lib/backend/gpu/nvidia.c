@@ -7,7 +7,8 @@
 
 enum {
     REMEMBERED_DEVICES = 64,
-    ERROR_STUB_LIBRARY = 34
+    ERROR_STUB_LIBRARY = 34,
+    ERROR_CONTEXT_IS_DESTROYED = 709
 };
 
 /* Relaxed throughout: these are only compared. */
@@ -23,25 +24,28 @@ bool platform_means_absent(gpu_error error)
            !nvidia_driver()->cuCtxGetCurrent;
 }
 
-/* 0 if the context has been reset, and not started since. */
-static uint64_t life_of(CUcontext context)
+/* Leaves 0 if the driver is too old to say, or if the context has been reset and not started since. */
+static CUresult read_life(CUcontext context, uint64_t *life)
 {
     unsigned long long id = 0;
-    return nvidia_driver()->cuCtxGetId && nvidia_driver()->cuCtxGetId(context, &id) == CUDA_SUCCESS ? id + 1
-                                                                                                    : 0;
+    bool can_say = context && nvidia_driver()->cuCtxGetId;
+    CUresult result = can_say ? nvidia_driver()->cuCtxGetId(context, &id) : CUDA_SUCCESS;
+    *life = can_say && result == CUDA_SUCCESS ? id + 1 : 0;
+    return (int)result == ERROR_CONTEXT_IS_DESTROYED ? CUDA_SUCCESS : result;
 }
 
 static bool is_as_remembered(struct primary *primary, CUcontext current)
 {
-    uint64_t life = atomic_load_explicit(&primary->life, memory_order_relaxed);
-    return life && current == atomic_load_explicit(&primary->context, memory_order_relaxed) &&
-           life == life_of(current);
+    uint64_t life, known = atomic_load_explicit(&primary->life, memory_order_relaxed);
+    return known && current == atomic_load_explicit(&primary->context, memory_order_relaxed) &&
+           read_life(current, &life) == CUDA_SUCCESS && life == known;
 }
 
 /* Returns whether the context is in another life than before. */
-static bool remember(struct primary *primary, CUcontext current)
+static bool remember(struct visit *visit, struct primary *primary, CUcontext current)
 {
-    uint64_t life = life_of(current), known = atomic_load_explicit(&primary->life, memory_order_relaxed);
+    uint64_t life, known = atomic_load_explicit(&primary->life, memory_order_relaxed);
+    driver_note(visit, "cuCtxGetId", read_life(current, &life));
     if (known == 0) {
         atomic_store_explicit(&primary->context, current, memory_order_relaxed);
         atomic_store_explicit(&primary->life, life, memory_order_relaxed);
@@ -60,7 +64,7 @@ void platform_bind(struct visit *visit, int device)
     visit->binding = (struct binding){.context = current, .must_restore = visit_ok(visit)};
     VISIT_CALL(visit, SetDevice, device);
     DRIVER_CALL(visit, cuCtxGetCurrent, &current);
-    visit->binding.follows_reset = primary && visit_ok(visit) && remember(primary, current);
+    visit->binding.follows_reset = primary && visit_ok(visit) && remember(visit, primary, current);
 }
 
 void platform_forget_context(int device)

@@ -67,7 +67,7 @@ static void measure(sluice_pool *pool, int launchers, void (*order)(sluice_strea
     for (int i = 0; i < 2; i++)
         CHECK_SLUICE(sluice_finish(&pair[i]));
     sort_samples(samples, count);
-    printf(" %.1f | %.1f |", (double)percentile(samples, count, 50) / 1e3,
+    printf(" %zu | %.1f | %.1f |", count, (double)percentile(samples, count, 50) / 1e3,
            (double)percentile(samples, count, 99) / 1e3);
 }
 
@@ -77,8 +77,8 @@ int main(void)
     sluice_device_properties properties;
     open_gpu(&properties);
     sluice_pool *pool = create_pool("kind=lease");
-    printf("%s\n\n| Launching threads | Sluice p50 µs | p99 | New event p50 µs | p99 |\n"
-           "| ---: | ---: | ---: | ---: | ---: |\n",
+    printf("%s\n\n| Launching threads | Sluice: calls | p50 µs | p99 | New event: calls | p50 µs | p99 |\n"
+           "| ---: | ---: | ---: | ---: | ---: | ---: | ---: |\n",
            properties.name);
     for (int launchers = 0; launchers <= MOST_LAUNCHERS; launchers += launchers < 2 ? 2 : launchers) {
         printf("| %d |", launchers);

@@ -11,7 +11,7 @@ int example_main(void);
 
 enum {
     MOST_THREADS = 32,
-    /* Short solves vary more, and each stream's first is slower. */
+    /* Short solves vary more. */
     ROUNDS_OF_SHORT_SOLVES = 41,
     ROUNDS = 5
 };
@@ -21,6 +21,7 @@ static struct worker {
     sluice_pool *pool; /* NULL for the hand-written solver. */
     struct system system;
     struct solver *by_hand;
+    int steps_by_hand;
     sluice_view_f64 b, x;
 } workers[MOST_THREADS];
 
@@ -30,7 +31,7 @@ static void *work(void *arg)
 {
     struct worker *w = arg;
     if (!w->pool) {
-        solver_run(w->by_hand, w->b.data, w->x.data, TOLERANCE, STEPS_A_LOOK);
+        w->steps_by_hand = solver_run(w->by_hand, w->b.data, w->x.data, TOLERANCE, STEPS_A_LOOK);
         return NULL;
     }
     /* So that it uploads the right-hand side each time, as the other does. */
@@ -90,12 +91,15 @@ static void dismiss(int threads)
 
 static void compare(int64_t side, int threads)
 {
-    struct round round = {create_pool("size=32"), threads};
+    /* As many streams as the other has, so that the first round warms them all. */
+    char options[16];
+    (void)snprintf(options, sizeof options, "size=%d", threads);
+    struct round round = {create_pool(options), threads};
     hire(threads, side);
     struct standing standing = race(time_round, &round, 2, side == SIDE ? ROUNDS_OF_SHORT_SOLVES : ROUNDS);
-    printf("| %d x %d | %d | %d | %.1f | %.1f | %.3f |\n", (int)side, (int)side, threads,
-           workers[0].system.steps, 1e9 * threads / standing.own_ns, 1e9 * threads / standing.peer_ns,
-           standing.own_ns / standing.peer_ns);
+    printf("| %d x %d | %d | %d | %d | %.1f | %.1f | %.3f |\n", (int)side, (int)side, threads,
+           workers[0].system.steps, workers[0].steps_by_hand, 1e9 * threads / standing.own_ns,
+           1e9 * threads / standing.peer_ns, standing.own_ns / standing.peer_ns);
     dismiss(threads);
     CHECK_SLUICE(sluice_pool_destroy(round.pool));
 }
@@ -128,8 +132,8 @@ int main(void)
     CHECK_SLUICE(sluice_exec_open(pool, SLUICE_NORMAL, SLUICE_FOREVER, &keeper));
     if (!prepare(&keeper))
         stop("prepare", "it failed");
-    printf("%s\n\n| Grid | Threads | Steps | Sluice solves/s | By hand solves/s | Time ratio |\n"
-           "| --- | ---: | ---: | ---: | ---: | ---: |\n",
+    printf("%s\n\n| Grid | Threads | Steps | By hand | Sluice solves/s | By hand solves/s | Time ratio |\n"
+           "| --- | ---: | ---: | ---: | ---: | ---: | ---: |\n",
            properties.name);
     compare(SIDE, 1);
     compare(SIDE, SOLVES);

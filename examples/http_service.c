@@ -26,6 +26,8 @@
 
 enum {
     LARGEST_BODY = 1 << 20,
+    /* A client that is cut off while it sends sees no answer, so up to this much is read and dropped. */
+    LARGEST_REFUSED_BODY = 4 * LARGEST_BODY,
     MOST_CONNECTIONS = 1000,
     IDLE_SECONDS = 30,
     BATCH_PASSES = 8,
@@ -87,7 +89,8 @@ static void give_back(struct request *r)
     sluice_exec_close(&r->exec);
 }
 
-/* A kernel's first launch and the first allocations stall the device, so they come before any traffic. */
+/* A kernel's first launch and a first pinned block of each size stall the device. A real service would warm
+ * all the sizes that it expects. */
 static sluice_status warm_up(sluice_priority priority)
 {
     struct request r = {.priority = priority, .passes = 1, .body = (uint8_t[1024]){0}, .length = 1024};
@@ -199,7 +202,8 @@ static enum MHD_Result route(struct MHD_Connection *connection, const char *path
     if (is_metrics)
         return reply_with_metrics(connection);
     const char *announced = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Content-Length");
-    if (announced && strtoull(announced, NULL, 10) > LARGEST_BODY)
+    bool asks_first = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Expect");
+    if (announced && strtoull(announced, NULL, 10) > (asks_first ? LARGEST_BODY : LARGEST_REFUSED_BODY))
         return refuse_large_body(connection);
 
     struct request *r = *state = malloc(sizeof *r);
@@ -211,13 +215,11 @@ static enum MHD_Result route(struct MHD_Connection *connection, const char *path
     return r ? MHD_YES : MHD_NO;
 }
 
-/* A chunked body can be answered only at its end, so one that is too large is dropped until then, or cut off.
- */
 static enum MHD_Result receive(struct request *r, const char *part, size_t length)
 {
     r->length += length;
     if (r->length > LARGEST_BODY)
-        return r->length <= (size_t)4 * LARGEST_BODY ? MHD_YES : MHD_NO;
+        return r->length <= LARGEST_REFUSED_BODY ? MHD_YES : MHD_NO;
     uint8_t *longer = realloc(r->body, r->length);
     if (!longer)
         return MHD_NO;
@@ -341,11 +343,12 @@ static bool open_pool(const char *text)
 int main(int argc, char **argv)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    if (!read_flags(argc, argv, &address)) {
+    bool wants_help = argc == 2 && strcmp(argv[1], "--help") == 0;
+    if (wants_help || !read_flags(argc, argv, &address)) {
         (void)fputs(
             "usage: http_service [--address IPV4] [--port N] [--wait-ms N] [--rounds N] [POOL_OPTIONS]\n",
-            stderr);
-        return EXIT_USAGE;
+            wants_help ? stdout : stderr);
+        return wants_help ? EXIT_SUCCESS : EXIT_USAGE;
     }
     /* Before the GPU runtime starts its threads, which inherit the mask. */
     sigset_t stops;

@@ -73,7 +73,11 @@ def test_bad_requests_are_refused_and_it_goes_on():
         assert service.ask("GET", "/")[0] == 404
         assert service.ask("GET", "/batch")[0] == service.ask("POST", "/metrics")[0] == 405
         assert service.ask("POST", "/batch")[0] == 400
-        assert service.ask("POST", "/batch", headers={"Content-Length": str(LARGEST_BODY + 1)})[0] == 413
+        for length in (LARGEST_BODY + 1, 4 * LARGEST_BODY):
+            assert service.ask("POST", "/batch", bytes(length))[0] == 413
+        asking = {"Content-Length": str(LARGEST_BODY + 1), "Expect": "100-continue"}
+        for headers in (asking, {"Content-Length": str(5 * LARGEST_BODY)}):
+            assert service.ask("POST", "/batch", headers=headers)[0] == 413
         assert service.ask("POST", "/urgent", iter([bytes(LARGEST_BODY), b"x"]))[0] == 413
         assert service.ask("POST", "/urgent", iter([b"a", b"b"])) == (200, scrambled(b"ab", 1, 1))
 
@@ -111,6 +115,7 @@ def test_second_signal_ends_it_at_once():
 
 def test_bad_arguments_and_a_taken_port_are_failures():
     program = built("examples/http_service")
+    assert "usage" in run(program, "--help").stdout
     assert "usage" in run(program, "--port", "70000", status=2).stderr
     assert "did you mean" in run(program, "szie=1", status=1).stderr
     with serving() as service:

@@ -75,6 +75,14 @@ static void print_help(const char *usage, const struct flag *flags)
     }
 }
 
+/* getopt takes any prefix, which a later flag could make ambiguous under a script. */
+static bool is_whole(char **argv, const char *name)
+{
+    const char *typed = argv[optind - (optarg == argv[optind - 1] ? 2 : 1)] + strlen("--");
+    return strcspn(typed, "=") == strlen(name) ||
+           complain(false, "--%s is cut short: write --%s", typed, name);
+}
+
 char **flags_read(int argc, char **argv, const char *usage, const struct flag *flags, int *status)
 {
     struct option options[MOST_FLAGS] = {{"help", no_argument, NULL, 'h'}};
@@ -91,7 +99,8 @@ char **flags_read(int argc, char **argv, const char *usage, const struct flag *f
         } else if (found < FIRST_FLAG) {
             complain(EXIT_USAGE, "--help lists the flags");
         }
-        if (found < FIRST_FLAG || !set(&flags[found - FIRST_FLAG], optarg))
+        if (found < FIRST_FLAG || !is_whole(argv, flags[found - FIRST_FLAG].name) ||
+            !set(&flags[found - FIRST_FLAG], optarg))
             return NULL;
     }
     *status = EXIT_SUCCESS;

@@ -19,14 +19,16 @@ static json_t *describe_properties(const sluice_device *device)
 {
     sluice_device_properties p = {0};
     sluice_device_get_properties(device, &p, sizeof p);
-    json_t *properties = json_pack("{ss ss}", "name", p.name, "pci_address", p.pci_address);
+    json_t *properties = json_pack("{ss ss sb sb sb sb}", "name", p.name, "pci_address", p.pci_address,
+                                   "concurrent_kernels", p.concurrent_kernels, "managed_memory",
+                                   p.managed_memory, "integrated", p.integrated, "ecc", p.ecc);
     /* clang-format off */
 #define EACH_NUMBER(X)                                                                                       \
     X(memory_bytes) X(compute_major) X(compute_minor) X(multiprocessors) X(warp_size)                        \
     X(max_threads_per_block) X(max_threads_per_multiprocessor) X(shared_bytes_per_block)                     \
     X(registers_per_block) X(constant_bytes) X(l2_cache_bytes) X(clock_khz) X(memory_clock_khz)              \
-    X(memory_bus_bits) X(lowest_priority) X(highest_priority) X(concurrent_kernels) X(managed_memory)        \
-    X(integrated) X(ecc) X(compute_mode) X(driver_version) X(runtime_version)
+    X(memory_bus_bits) X(lowest_priority) X(highest_priority) X(compute_mode) X(driver_version)              \
+    X(runtime_version)
     /* clang-format on */
 #define ADD(field) json_object_set_new(properties, #field, json_integer((json_int_t)p.field));
     EACH_NUMBER(ADD)
@@ -53,7 +55,8 @@ static json_t *describe_device(sluice_backend backend, int index, bool measures)
         sluice_device_describe(device, text, sizeof text) < 0)
         return json_pack("{si sb so}", "index", index, "usable", false, "reason", last_error());
     return json_pack("{si sb ss so so*}", "index", index, "usable", true, "description", text, "properties",
-                     describe_properties(device), "queues", measures ? measure_queues(device) : NULL);
+                     describe_properties(device), "measured_queues",
+                     measures ? measure_queues(device) : NULL);
 }
 
 static json_t *describe_backend(sluice_backend backend, bool measures)
@@ -112,7 +115,7 @@ static void print_device(const json_t *device)
            description ? "usable" : text_at(device, "reason"));
     for (const char *line = description; line && *line; line += strcspn(line, "\n"), line += *line == '\n')
         printf("    %.*s\n", (int)strcspn(line, "\n"), line);
-    const json_t *queues = json_object_get(device, "queues");
+    const json_t *queues = json_object_get(device, "measured_queues");
     if (text_at(queues, "reason"))
         printf("    hardware queues: %s\n", text_at(queues, "reason"));
     else if (queues)

@@ -42,6 +42,9 @@ def test_help_and_version():
         ((), "usage"),
         (("inf",), "not a command"),
         (("info", "--mesure"), "--help"),
+        (("info", "--js"), "write --json"),
+        (("tune", "--cl", "2"), "write --clients"),
+        (("tune", "--cl=2"), "write --clients"),
         (("info", "szie=1"), "did you mean size"),
         (("options", "size"), "takes no"),
         (("tune", "--clients"), "--help"),
@@ -97,7 +100,7 @@ def test_info_fails_for_options_that_give_no_pool(monkeypatch):
 @pytest.mark.usefixtures("simulated_gpus")
 def test_info_measures_the_queues(monkeypatch):
     monkeypatch.setenv("CUDA_DEVICE_MAX_CONNECTIONS", "5")
-    assert as_json("info", "--measure")["backends"][0]["devices"][0]["queues"] == {"kernels": 5, "copies": 5}
+    assert as_json("info", "--measure")["backends"][0]["devices"][0]["measured_queues"] == {"kernels": 5, "copies": 5}
 
 
 def test_tune_prints_lines_that_a_shell_can_use_and_a_chart(tmp_path):
@@ -117,8 +120,10 @@ def test_tune_fails_if_nothing_meets_the_goal_and_still_shows_the_closest():
     )
 
 
-def test_tune_fails_without_its_device():
-    assert "device" in sluice("tune", "backend=host device=9", status=1).stderr
+def test_tune_fails_without_its_device_and_leaves_no_chart(tmp_path):
+    assert "device" in sluice("tune", "backend=host device=9", "--chart", tmp_path / "a.svg", status=1).stderr
+    assert not list(tmp_path.iterdir())
+    assert "cannot write" in sluice("tune", "backend=host", "--chart", tmp_path / "no/a.svg", status=1).stderr
 
 
 @pytest.mark.usefixtures("simulated_gpus")
@@ -132,9 +137,19 @@ def test_full_sweep_covers_kinds_isolation_and_queues_and_picks_the_best():
 
 
 @pytest.mark.usefixtures("simulated_gpus")
-def test_variables_give_the_pick_along_with_the_options_that_it_depends_on():
-    arguments = ("urgent_size=1 foreign_streams=29", "--clients", "2", "--limit", "6s", "--goal", "10s")
-    report = as_json("tune", "backend=cuda", *arguments)
+def test_variables_give_the_pick_along_with_the_options_that_it_depends_on(monkeypatch):
+    monkeypatch.setenv("SLUICE_POOL_QUEUES", "8")
+    monkeypatch.setenv("CUDA_DEVICE_MAX_COPY_CONNECTIONS", "1")
+    given = "backend=cuda urgent_size=1 foreign_streams=29 reclaim=query"
+    report = as_json("tune", given, "--clients", "2", "--limit", "6s", "--goal", "10s")
     options = as_json("info", env=os.environ | report["environment"])["options"]
-    used = [options[key]["in_force"] for key in ("size", "urgent_size", "foreign_streams")]
-    assert used == [str(report["pick"]["size"]), "1", "29"]
+    used = [options[key]["in_force"] for key in ("size", "urgent_size", "foreign_streams", "reclaim")]
+    assert used == [str(report["pick"]["size"]), "1", "29", "query"]
+
+
+@pytest.mark.usefixtures("simulated_gpus")
+def test_quick_search_also_tries_more_streams_than_there_are_queues():
+    report = as_json("tune", "backend=cuda", "--clients", "40", "--limit", "12s", "--goal", "10s")
+    assert report["pick"]["meets_goal"] is True
+    assert any(trial["isolation"] == "none" and trial["size"] > trial["queues"] for trial in report["trials"])
+    assert all(trial["meets_goal"] is None for trial in report["trials"] if not trial["confirmed"])

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 struct outputs {
     bool as_json;
@@ -73,10 +74,11 @@ static int report(const struct tuning *tuning, const struct outputs *outputs)
     return status;
 }
 
+/* Asked before the measuring, and leaves nothing behind in case that fails. */
 static bool can_write(const char *path)
 {
-    FILE *file = fopen(path, "a");
-    return file && fclose(file) == 0;
+    FILE *created = fopen(path, "wx");
+    return created ? fclose(created) == 0 && remove(path) == 0 : errno == EEXIST && access(path, W_OK) == 0;
 }
 
 int run_tune(int argc, char **argv)
@@ -93,13 +95,14 @@ int run_tune(int argc, char **argv)
     if (tuning->base.urgent_size == 0)
         return complain(EXIT_USAGE, "urgent_size=0 leaves no stream for urgent requests: give 1 or more");
 
+    const sluice_option_help *help;
+    for (size_t i = 0; (help = sluice_pool_option_help(i)); i++)
+        if (is_tuned(help->key) && source_names(arguments, help->key))
+            return complain(EXIT_USAGE, "%s is for tune to find: leave it out", help->key);
     if (outputs.chart && !can_write(outputs.chart))
         return complain(EXIT_FAILURE, "cannot write %s: %s", outputs.chart, strerror(errno));
-    static const char *const tuned[] = {"kind", "size", "max_size", "isolation", "queues"};
-    for (size_t i = 0; i < sizeof tuned / sizeof *tuned; i++)
-        if (source_names(arguments, tuned[i]))
-            return complain(EXIT_USAGE, "%s is for tune to find: leave it out", tuned[i]);
 
+    tuning->arguments = arguments;
     tuning->began = now_ns();
     if (!survey_device(tuning) || !search(tuning))
         return EXIT_FAILURE;

@@ -42,6 +42,7 @@ struct tuning {
     struct shape job, request;
     double clients, spread, urgent_rate, goal_us, limit_us;
     bool is_full;
+    char **arguments;
     sluice_pool_options base;
     int64_t began;
 
@@ -92,7 +93,7 @@ double probing_rate(const struct tuning *tuning);
 /* Leaves the measured trials, with the pick first. */
 bool search(struct tuning *tuning);
 
-/* ---- report.c and chart.c ---- */
+/* ---- setting.c ---- */
 
 struct label {
     char text[64];
@@ -100,6 +101,13 @@ struct label {
 
 struct label label_of(const struct tuning *tuning, struct setting setting);
 sluice_pool_options options_for(const struct tuning *tuning, struct setting setting);
+json_t *environment_for(const struct tuning *tuning, struct setting setting);
+
+/* Whether the search chooses that option. */
+bool is_tuned(const char *key);
+
+/* ---- report.c and chart.c ---- */
+
 void report_for_people(const struct tuning *tuning);
 json_t *report_as_json(const struct tuning *tuning);
 void write_chart(const struct tuning *tuning, FILE *file);

@@ -25,8 +25,9 @@ PyObject *raise_status(sluice_status status)
 int convert_timeout(PyObject *seconds, void *microseconds)
 {
     double us = seconds == Py_None ? INFINITY : ceil(PyFloat_AsDouble(seconds) * 1e6);
-    if (isnan(us))
-        raise_with(SLUICE_ERR_INVALID, "the timeout is NaN: give seconds, or None");
+    /* Python's own waits disagree on what a negative one means. */
+    if (!PyErr_Occurred() && !(us >= 0))
+        raise_with(SLUICE_ERR_INVALID, "the timeout is negative or NaN: give seconds, or None");
     *(int64_t *)microseconds = us < 1e18 ? (int64_t)fmax(us, 0) : SLUICE_FOREVER;
     return !PyErr_Occurred();
 }

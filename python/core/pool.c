@@ -11,7 +11,24 @@ static struct abandoned {
     struct abandoned *next;
 } * abandoned;
 
-static void destroy_abandoned(void);
+static sluice_status drain(void *pool, int64_t timeout_us)
+{
+    sluice_status status = sluice_pool_drain(pool, timeout_us);
+    return status == SLUICE_ERR_DEVICE_LOST ? SLUICE_OK : status;
+}
+
+static void destroy_abandoned(void)
+{
+    for (struct abandoned **place = &abandoned, *entry; (entry = *place);) {
+        if (drain(entry->pool, SLUICE_NO_WAIT) == SLUICE_OK &&
+            sluice_pool_destroy(entry->pool) == SLUICE_OK) {
+            *place = entry->next;
+            PyMem_Free(entry);
+        } else {
+            place = &entry->next;
+        }
+    }
+}
 
 static int pool_init(struct pool *self, PyObject *arguments, PyObject *keywords)
 {
@@ -51,25 +68,6 @@ static sluice_status destroy(struct pool *self)
     if (status != SLUICE_OK)
         self->pool = pool;
     return status;
-}
-
-static sluice_status drain(void *pool, int64_t timeout_us)
-{
-    sluice_status status = sluice_pool_drain(pool, timeout_us);
-    return status == SLUICE_ERR_DEVICE_LOST ? SLUICE_OK : status;
-}
-
-static void destroy_abandoned(void)
-{
-    for (struct abandoned **place = &abandoned, *entry; (entry = *place);) {
-        if (drain(entry->pool, SLUICE_NO_WAIT) == SLUICE_OK &&
-            sluice_pool_destroy(entry->pool) == SLUICE_OK) {
-            *place = entry->next;
-            PyMem_Free(entry);
-        } else {
-            place = &entry->next;
-        }
-    }
 }
 
 /* Where no exception can be raised, a wait for the work would be beyond the reach of Ctrl-C. */
@@ -173,7 +171,7 @@ static PyObject *pool_acquire(struct pool *self, PyObject *arguments, PyObject *
 
 /* ---- What it says about itself ---- */
 
-static PyObject *pool_options(struct pool *self, void *unused)
+static PyObject *pool_options(struct pool *self, PyObject *unused)
 {
     (void)unused;
     if (!exists(self))
@@ -276,14 +274,10 @@ static PyMethodDef methods[] = {
     {"close", (PyCFunction)pool_close, METH_NOARGS,
      "close($self, /)\n--\n\nRefuses acquires. Once no stream is out, waits for the work and destroys the "
      "streams."},
+    {"_options", (PyCFunction)pool_options, METH_NOARGS, NULL},
     {"_stats", (PyCFunction)pool_stats, METH_O, NULL},
     {"_dump", (PyCFunction)pool_dump, METH_O, NULL},
     {"_metrics", pool_metrics, METH_VARARGS | METH_CLASS, NULL},
-    {0},
-};
-
-static PyGetSetDef properties[] = {
-    {.name = "options", .get = (getter)pool_options, .doc = "The options in force, as they would be typed."},
     {0},
 };
 
@@ -291,7 +285,6 @@ static PyType_Slot slots[] = {
     {Py_tp_init, pool_init},
     {Py_tp_dealloc, pool_dealloc},
     {Py_tp_methods, methods},
-    {Py_tp_getset, properties},
     {0},
 };
 

@@ -31,6 +31,12 @@ def _as_text(key: str, value: object) -> str:
     return f'{key}="{quoted}"'
 
 
+def _from_text(key: str, text: str) -> str | int | bool:
+    if key == "name":
+        return text
+    return int(text) if text.isdecimal() else {"true": True, "false": False}.get(text, text)
+
+
 class Pool(_core.Pool):
     """A pool of streams, which any thread may use. Leaving its `with` block closes it.
 
@@ -57,6 +63,11 @@ class Pool(_core.Pool):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    @property
+    def options(self) -> dict[str, str | int | bool]:
+        """The options in force. `Pool(**pool.options)` makes another like it."""
+        return {key: _from_text(key, text) for key, text in self._options().items()}
 
     def stats(self, *, urgent: bool = False) -> Stats:
         return Stats(**self._stats(bool(urgent)))

@@ -26,7 +26,9 @@ def test_keywords_beat_variables_which_beat_defaults(monkeypatch):
     monkeypatch.setenv("SLUICE_POOL_URGENT_SIZE", "5")
     with sluice.Pool(backend="host", kind="lease", size=None, urgent_size=1, verify=True) as pool:
         options = pool.options
-    assert (options["size"], options["urgent_size"], options["verify"]) == ("3", "1", "true")
+    assert (options["size"], options["urgent_size"], options["verify"]) == (3, 1, True)
+    with sluice.Pool(**options | {"name": "7"}) as twin:
+        assert twin.options == options | {"name": "7"}
 
 
 @pytest.mark.parametrize(
@@ -76,14 +78,15 @@ def test_stream_that_is_dropped_goes_back(pool):
 
 def test_timeouts(pool):
     with pool.acquire():
-        for timeout in (0, -1, 0.12):
+        for timeout in (0, 0.12):
             with pytest.raises(builtins.TimeoutError, match="could not give"):
                 pool.acquire(timeout=timeout)
-        with pytest.raises(ValueError, match="NaN"):
-            pool.acquire(timeout=float("nan"))
+        for timeout in (-1, float("nan")):
+            with pytest.raises(ValueError, match="negative or NaN"):
+                pool.acquire(timeout=timeout)
         with pytest.raises(TypeError):
             pool.acquire(timeout="1")
-    assert pool.stats().timeouts == 3
+    assert pool.stats().timeouts == 2
     pool.acquire(timeout=float("inf")).release()
 
 

@@ -74,7 +74,9 @@ def measure(port: int, clients: int, seconds: float, rate: float) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", help="such as build/examples/http_service")
-    parser.add_argument("--clients", type=int, nargs="+", default=[64, 160], help="each keeps one batch in flight")
+    parser.add_argument(
+        "--clients", type=int, nargs="+", default=[64, 160], help="each keeps one batch in flight"
+    )
     parser.add_argument("--seconds", type=float, default=5)
     parser.add_argument("--rate", type=float, default=400, help="urgent requests a second")
     parser.add_argument("--rounds", default="100000", help="the length of a batch's kernels")

@@ -100,7 +100,10 @@ def test_info_fails_for_options_that_give_no_pool(monkeypatch):
 @pytest.mark.usefixtures("simulated_gpus")
 def test_info_measures_the_queues(monkeypatch):
     monkeypatch.setenv("CUDA_DEVICE_MAX_CONNECTIONS", "5")
-    assert as_json("info", "--measure")["backends"][0]["devices"][0]["measured_queues"] == {"kernels": 5, "copies": 5}
+    assert as_json("info", "--measure")["backends"][0]["devices"][0]["measured_queues"] == {
+        "kernels": 5,
+        "copies": 5,
+    }
 
 
 def test_tune_prints_lines_that_a_shell_can_use_and_a_chart(tmp_path):

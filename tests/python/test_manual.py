@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -83,6 +84,21 @@ def test_python_runs(language, code):
     if "torch" in code and not (importlib.util.find_spec("torch") and Path("/dev/nvidiactl").exists()):
         pytest.skip("it compiles, but needs PyTorch and a GPU to run")
     run(sys.executable, "-c", code)
+
+
+@pytest.mark.parametrize(("language", "code"), blocks("sh"))
+def test_shell_lines_parse_and_name_programs_and_flags_that_exist(language, code):
+    """They install, serve on a fixed port or need a GPU, so they are checked and not run."""
+    run("bash", "-n", input=code)
+    for command in re.split(r"[\n;&]", code.replace("\\\n", "")):
+        program, *arguments = shlex.split(re.split("[>#]", command)[0]) or [""]
+        program = "build/tools/sluice" if program == "sluice" else program
+        if program.startswith("build/"):
+            path = built(program.removeprefix("build/"))
+            if path.name in ("sluice", "service"):
+                run(path, *arguments, "--help")
+        elif "/" in program:
+            assert os.access(ROOT / program, os.X_OK)
 
 
 def anchors(page):

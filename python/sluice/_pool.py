@@ -34,7 +34,9 @@ def _as_text(key: str, value: object) -> str:
 def _from_text(key: str, text: str) -> str | int | bool:
     if key == "name":
         return text
-    return int(text) if text.isdecimal() else {"true": True, "false": False}.get(text, text)
+    if text in ("true", "false"):
+        return text == "true"
+    return int(text) if text.isdecimal() else text
 
 
 class Pool(_core.Pool):

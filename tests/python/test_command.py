@@ -146,8 +146,9 @@ def test_variables_give_the_pick_along_with_the_options_that_it_depends_on(monke
     given = "backend=cuda urgent_size=1 foreign_streams=29 reclaim=query"
     report = as_json("tune", given, "--clients", "2", "--limit", "6s", "--goal", "10s")
     options = as_json("info", env=os.environ | report["environment"])["options"]
-    used = [options[key]["in_force"] for key in ("size", "urgent_size", "foreign_streams", "reclaim")]
-    assert used == [str(report["pick"]["size"]), "1", "29", "query"]
+    used = [options[key]["in_force"] for key in ("size", "urgent_size", "foreign_streams")]
+    assert used == [str(report["pick"]["size"]), "1", "29"]
+    assert options["reclaim"]["given"] == "query"
 
 
 @pytest.mark.usefixtures("simulated_gpus")

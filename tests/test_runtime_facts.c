@@ -246,6 +246,8 @@ TEST(trap_is_sticky_and_drops_later_work_but_not_callbacks)
     assert_eventually(seen == cudaErrorLaunchFailure);
     assert_int_equal(calls, 0);
     assert_int_equal(*copied, 1);
+    (void)cudaFree(zero);
+    (void)cudaFreeHost(copied);
 }
 
 TEST(reset_keeps_the_contexts_address_but_not_its_id)

@@ -1,8 +1,6 @@
 /* Graph capture, in global mode, where it is easiest to break. */
 #include "rig/callbacks.h"
 
-#define NEED_VENDOR() (world.vendor ? (void)0 : SKIP("the tests have no kernels for this GPU"))
-
 static void capture_a_kernel(sluice_stream stream)
 {
     world.vendor->begin_capture(stream.native);

@@ -15,8 +15,7 @@ static void try_to_destroy(sluice_log_level level, const char *message, void *po
 static void check_everyone_is_told(bool by_trap)
 {
     bool with_callbacks = strstr(world.mode, "delivery");
-    if (!world.vendor)
-        SKIP("the tests have no kernels for this GPU");
+    NEED_VENDOR();
     sluice_pool *pool = make_pool("size=2"), *bystander = make_pool("kind=ring size=1");
     sluice_lease held = take(pool), doomed = take(pool), lease;
     struct request requests[3];

@@ -92,52 +92,58 @@ TEST(event_that_was_dropped_unreached_holds_only_its_first_waiter)
     assert_ok(sluice_pool_destroy(pool));
 }
 
-TEST(event_from_a_capture_serves_another_stream_and_leaves_the_capture_valid)
+static sluice_lease fork_into_a_capture(sluice_lease parent)
 {
-    if (!world.vendor)
-        SKIP("the tests cannot capture on this backend");
-    sluice_pool *pool = make_pool("size=3");
-    sluice_lease parent = take(pool), other = take(pool), branch;
+    sluice_lease branch;
     int taken;
     world.vendor->begin_capture(parent.stream.native);
-    assert_ok(sluice_fork(pool, SLUICE_NORMAL, parent.stream, 1, &branch, &taken));
+    assert_ok(sluice_fork(parent.pool, SLUICE_NORMAL, parent.stream, 1, &branch, &taken));
     assert_int_equal(taken, 1);
+    return branch;
+}
+
+/* The event is held at the gate. It is destroyed afterwards. */
+static void assert_is_reached_only_after(struct gate *gate, sluice_event *event)
+{
+    assert_status(sluice_event_query(event), SLUICE_NOT_READY);
+    gate_open(gate);
+    assert_ok(sluice_event_sync_for(event, PATIENCE_US));
+    assert_ok(sluice_event_destroy(event));
+}
+
+TEST(event_from_a_capture_serves_another_stream_and_leaves_the_capture_valid)
+{
+    NEED_VENDOR();
+    sluice_pool *pool = make_pool("size=3");
+    sluice_lease parent = take(pool), other = take(pool), branch = fork_into_a_capture(parent);
     assert_waits_for_its_own_work_alone(other.stream);
-    assert_ok(sluice_join(parent.stream, taken, &branch));
+    assert_ok(sluice_join(parent.stream, 1, &branch));
 
     struct gate *gate = gate_create();
     sluice_event *event;
     gate_hold(gate, other.stream);
     assert_ok(sluice_event_create_recorded(other.stream, &event));
     assert_true(world.vendor->end_capture(parent.stream.native));
-    assert_status(sluice_event_query(event), SLUICE_NOT_READY);
-    gate_open(gate);
-    assert_ok(sluice_event_sync_for(event, PATIENCE_US) || sluice_event_destroy(event));
+    assert_is_reached_only_after(gate, event);
     assert_ok(sluice_finish(&parent) || sluice_finish(&other));
     assert_ok(sluice_pool_destroy(pool));
 }
 
 TEST(event_from_a_broken_capture_keeps_its_next_place_when_that_capture_ends)
 {
-    if (!world.vendor)
-        SKIP("the tests cannot capture on this backend");
+    NEED_VENDOR();
     sluice_pool *pool = make_pool("size=3");
-    sluice_lease parent = take(pool), other = take(pool), branch;
+    sluice_lease parent = take(pool), other = take(pool);
     struct gate *gate = gate_create();
     sluice_event *event;
-    int taken;
     gate_hold(gate, other.stream);
-    world.vendor->begin_capture(parent.stream.native);
-    assert_ok(sluice_fork(pool, SLUICE_NORMAL, parent.stream, 1, &branch, &taken));
-    assert_ok(sluice_join(parent.stream, taken, &branch));
+    sluice_lease branch = fork_into_a_capture(parent);
+    assert_ok(sluice_join(parent.stream, 1, &branch));
     world.vendor->break_capture(parent.stream.native);
     assert_ok(sluice_event_create_recorded(other.stream, &event));
     assert_false(world.vendor->end_capture(parent.stream.native));
-
-    assert_status(sluice_event_query(event), SLUICE_NOT_READY);
-    gate_open(gate);
-    assert_ok(sluice_event_sync_for(event, PATIENCE_US));
-    assert_ok(sluice_event_destroy(event) || sluice_finish(&parent) || sluice_finish(&other));
+    assert_is_reached_only_after(gate, event);
+    assert_ok(sluice_finish(&parent) || sluice_finish(&other));
     assert_ok(sluice_pool_destroy(pool));
 }
 

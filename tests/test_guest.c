@@ -1,15 +1,9 @@
 /* Sluice leaves the program's own use of the GPU runtime alone. */
 #include "rig/rig.h"
 
-static void need_vendor(void)
-{
-    if (!world.vendor)
-        SKIP("the tests have no kernels for this GPU");
-}
-
 static void work_behind_default_stream(const char *options, bool must_wait)
 {
-    need_vendor();
+    NEED_VENDOR();
     sluice_pool *pool = make_pool(options);
     sluice_lease lease = take(pool);
     struct gate *default_stream = gate_create(), *work = gate_create();
@@ -40,7 +34,7 @@ TEST(pooled_stream_waits_for_the_default_stream_when_asked_to)
 
 TEST(pending_vendor_error_and_capture_mode_are_kept)
 {
-    need_vendor();
+    NEED_VENDOR();
     sluice_pool *pool = make_pool("size=1 max_size=2");
     struct gate *gate = gate_create();
     sluice_stream busy = release_gated(pool, gate);
@@ -82,7 +76,7 @@ static void *use_a_pool(void *arg)
 
 TEST(thread_without_a_context_is_left_without_one)
 {
-    need_vendor();
+    NEED_VENDOR();
     if (world.is_simulated && world.backend == SLUICE_BACKEND_HIP)
         SKIP("AMD's runtime has no contexts");
     struct newcomer newcomer = {.options = options_of("size=1")};

@@ -13,11 +13,8 @@
 #include <stdlib.h>
 
 enum {
+    DEFAULT_MAX_SIZE = 128,
     SPARE_MARKS_A_STREAM = 4
-};
-
-enum {
-    DEFAULT_MAX_SIZE = 128
 };
 
 _Static_assert(MAX_POOL_SIZE == TOKEN_INDEX_MASK + 1, "a token must hold any index");

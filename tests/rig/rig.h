@@ -63,6 +63,7 @@ int rig_run(const struct CMUnitTest *tests, size_t count, const char *const *mod
 #define EACH_ROTATION "kind=ring rotation=shared", "kind=ring rotation=thread"
 
 #define SKIP(why) (print_message("skipped: %s\n", why), skip())
+#define NEED_VENDOR() (world.vendor ? (void)0 : SKIP("the tests have no kernels for this GPU"))
 
 /* ---- Assertions ---- */
 

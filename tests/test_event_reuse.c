@@ -66,6 +66,30 @@ TEST(cached_blocks_leave_events_for_an_urgent_join)
     assert_ok(sluice_pool_destroy(pool));
 }
 
+static void *wait_patiently(void *stream)
+{
+    assert_ok(sluice_stream_sync_for(*(sluice_stream *)stream, PATIENCE_US));
+    return NULL;
+}
+
+/* A wrapped stream does not hold a reset off, so the wait must, or its event would join the spares dead. */
+TEST(reset_is_refused_during_a_timed_wait)
+{
+    need_counts_of_kept_events();
+    assert_ok(sluice_device_reset(world.device));
+    assert_ok(sluice_device_make_current(world.device));
+    sluice_stream stream;
+    struct gate *gate = gate_create();
+    assert_ok(sluice_stream_wrap(world.device, world.vendor->create_stream(), &stream));
+    gate_hold(gate, stream);
+    pthread_t waiter = spawn(wait_patiently, &stream);
+    assert_eventually(simulated_counts().live_events == 1);
+    assert_status(sluice_device_reset(world.device), SLUICE_ERR_BUSY);
+    gate_open(gate);
+    join(waiter);
+    world.vendor->destroy_stream(stream.native);
+}
+
 /* Had its event kept an earlier place, the wait would end too soon, or never. */
 static void assert_waits_for_its_own_work_alone(sluice_stream stream)
 {
@@ -165,6 +189,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(traffic_creates_no_event_once_the_pool_is_made),
         cmocka_unit_test(cached_blocks_leave_events_for_an_urgent_join),
+        cmocka_unit_test(reset_is_refused_during_a_timed_wait),
         cmocka_unit_test(event_that_was_dropped_unreached_holds_only_its_first_waiter),
         cmocka_unit_test(event_from_a_capture_serves_another_stream_and_leaves_the_capture_valid),
         cmocka_unit_test(event_from_a_broken_capture_keeps_its_next_place_when_that_capture_ends),

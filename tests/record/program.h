@@ -39,7 +39,7 @@ struct runtime {
     bool (*query)(void *stream);
     bool (*synchronise)(void *stream);
     bool (*synchronise_device)(void *stream);
-    bool (*ask_priority)(void *stream);
+    bool (*ask_flags)(void *stream);
     bool (*wait_for_outside_event)(void *stream);
     bool (*share_an_event)(void *stream); /* With a stream that works on and is never joined. */
     bool (*launch_a_graph)(void *stream);

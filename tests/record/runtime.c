@@ -57,10 +57,10 @@ static bool synchronise_device(void *stream)
     return works(cudaDeviceSynchronize());
 }
 
-static bool ask_priority(void *stream)
+static bool ask_flags(void *stream)
 {
-    int priority;
-    return works(cudaStreamGetPriority(stream, &priority));
+    unsigned flags;
+    return works(cudaStreamGetFlags(stream, &flags));
 }
 
 static bool wait_for_outside_event(void *stream)
@@ -170,7 +170,7 @@ const struct runtime RUNTIME = {
     .query = query,
     .synchronise = synchronise,
     .synchronise_device = synchronise_device,
-    .ask_priority = ask_priority,
+    .ask_flags = ask_flags,
     .wait_for_outside_event = wait_for_outside_event,
     .share_an_event = share_an_event,
     .launch_a_graph = launch_a_graph,

@@ -33,7 +33,7 @@ static void check_pool_is_whole(sluice_pool *pool, uint64_t discards)
 TEST(each_forbidden_call_discards_the_record)
 {
     bool (*const causes[])(void *) = {runtime->query,          runtime->synchronise,
-                                      runtime->ask_priority,   runtime->wait_for_outside_event,
+                                      runtime->ask_flags,      runtime->wait_for_outside_event,
                                       runtime->share_an_event, runtime->launch_a_graph};
     for (int i = 0; i < COUNT(causes); i++) {
         sluice_lease lease = take_and_log("size=1 name=victim");

@@ -291,22 +291,17 @@ simError_t simStreamDestroy(simStream_t stream)
     return leave(error);
 }
 
-/* On NVIDIA, these questions break the stream's capture. */
-static simError_t enter_to_inspect(struct simulated_stream *stream)
-{
-    return !is_amd && is_captured(stream) ? enter_unsafe_for_capture(stream) : enter_context();
-}
-
 simError_t simStreamGetPriority(simStream_t stream, int *priority)
 {
     *priority = stream->priority;
-    return leave(enter_to_inspect(stream));
+    return leave(enter_context());
 }
 
+/* On NVIDIA, this question breaks the stream's capture. */
 simError_t simStreamGetFlags(simStream_t stream, unsigned *flags)
 {
     *flags = stream->flags;
-    return leave(enter_to_inspect(stream));
+    return leave(!is_amd && is_captured(stream) ? enter_unsafe_for_capture(stream) : enter_context());
 }
 
 void nvtxNameCuStreamA(CUstream stream, const char *name)

@@ -126,9 +126,24 @@ void record_free_reserves(struct recorder *recorder)
 
 static sluice_status start(struct recorder *recorder)
 {
+    bool is_locked = take_capture_lock(recorder);
     sluice_status status =
         DEVICE_CALL(recorder->stream.device, "begin a record", records->begin, recorder->stream.native);
+    release_capture_lock(recorder, is_locked);
     recorder->is_recording = status == SLUICE_OK;
+    return status;
+}
+
+static sluice_status take_graph(struct recorder *recorder, void **graph, struct graph_shape *shape)
+{
+    sluice_device *device = recorder->stream.device;
+    struct graph_target target = {recorder->traits.partition,
+                                  recorder->is_isolated ? device->parent->copy_kernel : NULL};
+    bool is_locked = take_capture_lock(recorder);
+    sluice_status status =
+        DEVICE_DISPOSE(device, "end a record", records->end, recorder->stream.native, target, graph, shape);
+    release_capture_lock(recorder, is_locked);
+    recorder->is_recording = false;
     return status;
 }
 
@@ -173,15 +188,9 @@ static sluice_status add_steps_after_record(struct recorder *recorder)
 static sluice_status stop(struct recorder *recorder)
 {
     sluice_device *device = recorder->stream.device;
-    struct graph_target target = {recorder->traits.partition,
-                                  recorder->is_isolated ? device->parent->copy_kernel : NULL};
     struct graph_shape shape = {0};
     void *graph = NULL;
-    sluice_status status = recorder->is_recording
-                               ? DEVICE_DISPOSE(device, "end a record", records->end, recorder->stream.native,
-                                                target, &graph, &shape)
-                               : SLUICE_OK;
-    recorder->is_recording = false;
+    sluice_status status = recorder->is_recording ? take_graph(recorder, &graph, &shape) : SLUICE_OK;
     /* What was destroyed was empty. */
     if (status == SLUICE_ERR_DISCARDED && recorder->is_finished)
         status = SLUICE_OK;
@@ -198,12 +207,7 @@ static sluice_status stop(struct recorder *recorder)
 sluice_status record_begin(struct recorder *recorder)
 {
     sluice_status status = fill_reserve(&recorder->reserve, recorder->stream.device, "begin a record");
-    if (status != SLUICE_OK)
-        return status;
-    bool is_locked = take_capture_lock(recorder);
-    status = start(recorder);
-    release_capture_lock(recorder, is_locked);
-    return status;
+    return status == SLUICE_OK ? start(recorder) : status;
 }
 
 /* After a discard it records on too, or the holder's later launches would run. */
@@ -220,13 +224,11 @@ sluice_status record_end(struct recorder *recorder, bool records_on)
     if (observer && record_inspect(recorder, &state) == SLUICE_OK && state == RECORD_HAS_WORK)
         observer->before_submit(observer, recorder->lease, recorder->stream);
     recorder->must_submit = false;
-    bool is_locked = take_capture_lock(recorder);
     status = stop(recorder);
     if (status == SLUICE_OK && records_on) {
         swap_reserves(recorder);
         status = discard_for(recorder, start(recorder));
     }
-    release_capture_lock(recorder, is_locked);
     return status;
 }
 

@@ -92,6 +92,9 @@ async def measure_pytorch() -> None:
 
     with sluice.Pool(backend="cuda", kind="lease", size=1) as pool:
         theirs, x = torch.cuda.Stream(), torch.ones(1000, device="cuda")
+        # The thread has a context now, so the pool need not set one for each query.
+        times = await race(partial(time_acquire, pool), time_semaphore)
+        show("Acquire and release, lease, on a thread that uses PyTorch / a semaphore", *times)
         with pool.acquire() as stream, torch.cuda.stream(stream):
             waits = stream.synchronize, torch.cuda.current_stream().synchronize
             for cycles in (10**5, 10**7, 2 * 10**8):

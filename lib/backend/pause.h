@@ -33,9 +33,10 @@ struct pause_backend {
     /* With every timer cleared. */
     sluice_status (*destroy)(int device, void *pause);
 
-    /* These four never wait and make no vendor call, so they are safe under a lock and on a lost device. */
+    /* These five never wait and make no vendor call, so they are safe under a lock and on a lost device. */
     void (*set_deadline)(void *pause, int timer, int64_t deadline);
     int64_t (*get_deadline)(void *pause, int timer);
+    void (*add_lifts)(void *pause, int rank, int count); /* While it has any, its timers hold nothing up. */
     struct paused_time (*paused_time)(void *pause, int rank); /* Of that rank's streams. */
     bool (*is_active)(void *pause); /* Optional. Whether a thread of its own may be in a vendor call. */
 

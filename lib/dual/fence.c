@@ -67,9 +67,7 @@ sluice_status fence_wait(struct fence *fence, sluice_stream waiter, int64_t time
 {
     if (atomic_load(&fence->is_reached))
         return SLUICE_OK;
-    sluice_status status = event_lift_pause(fence->event, waiter);
-    if (status == SLUICE_OK || status == SLUICE_ERR_DISCARDED)
-        status = status_then(status, event_wait(fence->event, timeout_us, "wait for a dual buffer"));
+    sluice_status status = event_wait_lifting(fence->event, waiter, timeout_us, "wait for a dual buffer");
     if (status == SLUICE_OK)
         atomic_store(&fence->is_reached, true);
     return status;

@@ -241,7 +241,8 @@ enum rank pause_rank_of_caller(sluice_device *device)
     const struct pause *pause = pause_of(device);
     for (int rank = RANKS - 1; pause && rank > 0; rank--)
         FOR_EACH_TIMER (i, pause->ranks[rank].in_use)
-            if (pause->ranks[rank].timers[i].thread == process_thread_id())
+            if (pause->ranks[rank].timers[i].thread == process_thread_id() &&
+                deadline_of(&pause->ranks[rank], i) > clock_now())
                 return (enum rank)rank;
     return RANK_NORMAL;
 }
@@ -257,6 +258,13 @@ sluice_status pause_lift_until(sluice_device *device, enum rank waiting, enum ra
         status =
             DEVICE_CALL(device->parent, action, pause->lift_until, pause_of(device)->handle, rank, event);
     return status;
+}
+
+void pause_add_lifts(sluice_device *device, enum rank waiting, enum rank awaited, int count)
+{
+    const struct pause *pause = pause_of(device);
+    for (int rank = (int)waiting; pause && rank > (int)awaited; rank--)
+        pause->backend->add_lifts(pause->handle, rank, count);
 }
 
 /* ---- Users ---- */

@@ -49,13 +49,16 @@ bool pause_has_users(sluice_device *device);
 /* The rank by which pauses treat a stream that is not being captured. It asks the driver. */
 enum rank pause_rank_of(sluice_stream stream);
 
-/* The highest rank of the leases that the calling thread has acquired and that hold the device's pause; else
- * the lowest. */
+/* The highest rank of the leases that the calling thread has acquired and that still hold the device's pause;
+ * else the lowest. */
 enum rank pause_rank_of_caller(sluice_device *device);
 
 /* For work of rank `waiting` that waits for an event of a lower one. Lifts the pauses between the two until
  * then. */
 sluice_status pause_lift_until(sluice_device *device, enum rank waiting, enum rank awaited, void *event);
+
+/* For a thread that waits: it adds a lift to each of those pauses, and takes it off afterwards. */
+void pause_add_lifts(sluice_device *device, enum rank waiting, enum rank awaited, int count);
 
 /* How long the device's work of that rank has been paused, in all. */
 uint64_t pause_total_us(sluice_device *device, enum rank rank);

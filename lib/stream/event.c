@@ -150,9 +150,7 @@ sluice_status sluice_event_query(sluice_event *event)
 static sluice_status wait_for(sluice_event *event, int64_t timeout_us)
 {
     struct cached_event *cached = cached_of(event);
-    sluice_status status = timeout_us > 0 ? event_lift_pause(cached, (sluice_stream){0}) : SLUICE_OK;
-    return conclude(cached,
-                    status == SLUICE_OK ? event_wait(cached, timeout_us, "wait for an event") : status);
+    return conclude(cached, event_wait_lifting(cached, (sluice_stream){0}, timeout_us, "wait for an event"));
 }
 
 sluice_status sluice_event_sync(sluice_event *event)

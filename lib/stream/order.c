@@ -183,10 +183,23 @@ static sluice_status lift_pauses(struct cached_event *event, enum rank waiting)
                : status;
 }
 
-sluice_status event_lift_pause(struct cached_event *event, sluice_stream waiter)
+/* The lift ends with the wait, and not with the event, which a wait that times out leaves pending. */
+sluice_status event_wait_lifting(struct cached_event *event, sluice_stream waiter, int64_t timeout_us,
+                                 const char *action)
 {
     enum rank of_stream = rank_beside(event, waiter), of_caller = pause_rank_of_caller(event->device);
-    return lift_pauses(event, of_stream > of_caller ? of_stream : of_caller);
+    enum rank waiting = of_stream > of_caller ? of_stream : of_caller, awaited = event->rank;
+    if (timeout_us <= 0 || waiting <= awaited)
+        return event_wait(event, timeout_us, action);
+    sluice_status status = event_flush(event);
+    if (!status_lets_go(status))
+        return status;
+    /* For an event that has been reached, a lift would only leave a gap in the pause. */
+    int lifts = event_query(event, action) == SLUICE_NOT_READY;
+    pause_add_lifts(event->device, waiting, awaited, lifts);
+    status = then(status, event_wait(event, timeout_us, action), event);
+    pause_add_lifts(event->device, waiting, awaited, -lifts);
+    return status;
 }
 
 /* ---- Streams ---- */

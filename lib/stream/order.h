@@ -51,7 +51,9 @@ sluice_status event_wait(struct cached_event *event, int64_t timeout_us, const c
 /* Has the driver get it now, whatever isolation says. */
 sluice_status event_flush(struct cached_event *event);
 
-/* Before a wait on the calling thread, which acts for that stream. It may be empty. */
-sluice_status event_lift_pause(struct cached_event *event, sluice_stream waiter);
+/* As event_wait(), with the pauses in its way lifted meanwhile. The thread acts for `waiter`, which may
+ * be empty. */
+sluice_status event_wait_lifting(struct cached_event *event, sluice_stream waiter, int64_t timeout_us,
+                                 const char *action);
 
 #endif

@@ -144,6 +144,75 @@ TEST(holders_thread_lifts_the_pause_while_it_waits_for_a_lower_event)
     assert_ok(sluice_pool_destroy(pool));
 }
 
+struct held_event {
+    struct gate *gate;
+    sluice_lease lease;
+    sluice_event *event;
+};
+
+static struct held_event hold_lower_event(sluice_pool *pool)
+{
+    struct held_event held = {.gate = gate_create(), .lease = take(pool)};
+    gate_hold(held.gate, held.lease.stream);
+    assert_ok(sluice_event_create_recorded(held.lease.stream, &held.event));
+    return held;
+}
+
+static void let_go(struct held_event *held)
+{
+    gate_open(held->gate);
+    assert_ok(sluice_event_destroy(held->event));
+    assert_ok(sluice_finish(&held->lease));
+}
+
+TEST(wait_that_times_out_leaves_no_lift_behind)
+{
+    sluice_pool *pool = make_pausing_pool("");
+    struct held_event held = hold_lower_event(pool);
+    sluice_lease urgent = take_urgent(pool);
+    assert_status(sluice_event_sync_for(held.event, 100), SLUICE_ERR_TIMEOUT);
+    assert_paused();
+    assert_ok(sluice_finish(&urgent));
+    let_go(&held);
+    assert_ok(sluice_pool_destroy(pool));
+}
+
+static void *acquire_urgent_of_its_pool(void *arg)
+{
+    sluice_lease *lease = arg;
+    if (sluice_acquire(lease->pool, SLUICE_URGENT, PATIENCE_US, lease) != SLUICE_OK)
+        lease->pool = NULL;
+    return NULL;
+}
+
+/* A GPU's pause has gaps, so it tries again. */
+static bool pause_goes_on_during_wait_for(sluice_event *event)
+{
+    for (int tries = 0; tries < 20; tries++) {
+        int64_t before = paused_us();
+        assert_status(sluice_event_sync_for(event, 30000), SLUICE_ERR_TIMEOUT);
+        if (paused_us() - before > 10000)
+            return true;
+    }
+    return false;
+}
+
+TEST(thread_whose_lease_is_past_its_limit_lifts_nobodys_pause)
+{
+    sluice_pool *careless = make_pausing_pool("pause_limit_us=100"), *pool = make_pausing_pool("");
+    sluice_lease forgotten = take_urgent(careless), other = {.pool = pool};
+    assert_resumes();
+    struct held_event held = hold_lower_event(pool);
+    join(spawn(acquire_urgent_of_its_pool, &other));
+    assert_non_null(other.pool);
+    assert_true(pause_goes_on_during_wait_for(held.event));
+    assert_ok(sluice_finish(&other));
+    assert_ok(sluice_finish(&forgotten));
+    let_go(&held);
+    assert_ok(sluice_pool_destroy(careless));
+    assert_ok(sluice_pool_destroy(pool));
+}
+
 TEST(wait_by_lower_work_lifts_nothing)
 {
     sluice_pool *pool = make_pausing_pool("");
@@ -229,6 +298,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(wait_for_another_pools_urgent_work_lifts_nothing),
         cmocka_unit_test(wait_that_was_queued_before_the_acquire_lifts_its_pause),
         cmocka_unit_test(holders_thread_lifts_the_pause_while_it_waits_for_a_lower_event),
+        cmocka_unit_test(wait_that_times_out_leaves_no_lift_behind),
+        cmocka_unit_test(thread_whose_lease_is_past_its_limit_lifts_nobodys_pause),
         cmocka_unit_test(wait_by_lower_work_lifts_nothing),
         cmocka_unit_test(wait_for_the_default_stream_lifts_the_pause),
     };

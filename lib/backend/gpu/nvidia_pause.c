@@ -47,7 +47,8 @@ struct shared_page {
  * own streams. */
 struct rank_state {
     gpu_stream streams[FILLERS], lift_stream; /* NULL if the device has no priority for its fillers. */
-    _Atomic uint64_t lifts;
+    _Atomic uint64_t lifts;                   /* Ever begun, of those that the device ends. */
+    atomic_int host_lifts;
     _Atomic uint64_t held_us;   /* For which streams of this rank were held up. */
     _Atomic int64_t held_until; /* Written before the above. */
 };
@@ -71,7 +72,8 @@ struct pause {
 
 static bool is_lifted(const struct pause *pause, int rank)
 {
-    return atomic_load(&pause->page->lifts_ended[rank]) < atomic_load(&pause->ranks[rank].lifts);
+    return atomic_load(&pause->ranks[rank].host_lifts) > 0 ||
+           atomic_load(&pause->page->lifts_ended[rank]) < atomic_load(&pause->ranks[rank].lifts);
 }
 
 /* ---- Sending fillers ---- */
@@ -301,6 +303,11 @@ static int64_t get_deadline(void *handle, int timer)
     return atomic_load(&((struct pause *)handle)->page->deadlines[timer]);
 }
 
+static void add_lifts(void *handle, int rank, int count)
+{
+    atomic_fetch_add(&((struct pause *)handle)->ranks[rank].host_lifts, count);
+}
+
 static struct paused_time paused_time(void *handle, int rank)
 {
     const struct rank_state *state = &((const struct pause *)handle)->ranks[rank];
@@ -368,6 +375,7 @@ void nvidia_pause_start(struct backend *table)
         .destroy = destroy,
         .set_deadline = set_deadline,
         .get_deadline = get_deadline,
+        .add_lifts = add_lifts,
         .paused_time = paused_time,
         .is_active = is_active,
         .start = start,

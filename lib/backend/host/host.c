@@ -336,6 +336,7 @@ static const struct pause_backend pause_backend = {
     .destroy = use_stateless,
     .set_deadline = host_pause_set_deadline,
     .get_deadline = host_pause_get_deadline,
+    .add_lifts = host_pause_add_lifts,
     .paused_time = host_pause_paused_time,
     .start = pause_start,
     .clear_after = pause_clear_after,

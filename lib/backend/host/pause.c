@@ -117,21 +117,22 @@ int host_pause_clear_after(int timer, struct queue *queue)
 
 /* ---- Lifts ---- */
 
-static void add_lifts(int *lifts, int count)
+void host_pause_add_lifts(void *unused, int rank, int count)
 {
+    (void)unused;
     begin_change();
-    *lifts += count;
+    pause.lifts[rank] += count;
     end_change();
 }
 
 static void end_lift(void *lifts)
 {
-    add_lifts(lifts, -1);
+    host_pause_add_lifts(NULL, (int)((int *)lifts - pause.lifts), -1);
 }
 
 int host_pause_lift_until(int rank, struct marker *marker)
 {
-    add_lifts(&pause.lifts[rank], 1);
+    host_pause_add_lifts(NULL, rank, 1);
     int error = marker_when_reached(marker, end_lift, &pause.lifts[rank]);
     if (error)
         end_lift(&pause.lifts[rank]);

@@ -183,13 +183,20 @@ static sluice_status lift_pauses(struct cached_event *event, enum rank waiting)
                : status;
 }
 
+/* That of the stream for which the thread acts, or of its own leases if they rank higher. */
+static enum rank rank_of_waiting_thread(const struct cached_event *event, sluice_stream waiter)
+{
+    enum rank of_stream = rank_beside(event, waiter), of_caller = pause_rank_of_caller(event->device);
+    return of_stream > of_caller ? of_stream : of_caller;
+}
+
 /* The lift ends with the wait, and not with the event, which a wait that times out leaves pending. */
 sluice_status event_wait_lifting(struct cached_event *event, sluice_stream waiter, int64_t timeout_us,
                                  const char *action)
 {
-    enum rank of_stream = rank_beside(event, waiter), of_caller = pause_rank_of_caller(event->device);
-    enum rank waiting = of_stream > of_caller ? of_stream : of_caller, awaited = event->rank;
-    if (timeout_us <= 0 || waiting <= awaited)
+    enum rank waiting = timeout_us > 0 ? rank_of_waiting_thread(event, waiter) : RANK_NORMAL;
+    enum rank awaited = event->rank;
+    if (waiting <= awaited)
         return event_wait(event, timeout_us, action);
     sluice_status status = event_flush(event);
     if (!status_lets_go(status))

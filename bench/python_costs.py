@@ -13,6 +13,9 @@ import sluice
 
 ROUNDS = 21
 
+Backend = Literal["host", "cuda"]
+Kind = Literal["ring", "lease"]
+
 
 async def race(*ways: Callable[[], Awaitable[float]]) -> list[float]:
     """The ways take turns, so that a drift in the machine meets them all alike."""
@@ -42,6 +45,12 @@ async def time_semaphore() -> float:
         await semaphore.acquire()
         semaphore.release()
     return (time.perf_counter() - start) / REPEATS
+
+
+async def compare_acquire(title: str, backend: Backend, kind: Kind) -> None:
+    with sluice.Pool(backend=backend, kind=kind) as pool:
+        times = await race(partial(time_acquire, pool), time_semaphore)
+        show(f"Acquire and release, {title} / a semaphore", *times)
 
 
 # ---- A long queue ----
@@ -92,9 +101,6 @@ async def measure_pytorch() -> None:
 
     with sluice.Pool(backend="cuda", kind="lease", size=1) as pool:
         theirs, x = torch.cuda.Stream(), torch.ones(1000, device="cuda")
-        # The thread has a context now, so the pool need not set one for each query.
-        times = await race(partial(time_acquire, pool), time_semaphore)
-        show("Acquire and release, lease, on a thread that uses PyTorch / a semaphore", *times)
         with pool.acquire() as stream, torch.cuda.stream(stream):
             waits = stream.synchronize, torch.cuda.current_stream().synchronize
             for cycles in (10**5, 10**7, 2 * 10**8):
@@ -105,20 +111,17 @@ async def measure_pytorch() -> None:
             show(f"A block of 100 small calls, `record_streams={records}` / `torch.cuda.stream`", *times)
 
 
-async def measure(backend: Literal["host", "cuda"]) -> None:
+async def measure(backend: Backend) -> None:
     print("| | µs | The peer's | Ratio |\n| --- | ---: | ---: | ---: |")
-    kinds: tuple[Literal["ring", "lease"], ...] = ("ring", "lease")
-    for kind in kinds:
-        with sluice.Pool(backend=backend, kind=kind) as pool:
-            show(
-                f"Acquire and release, {kind} / a semaphore",
-                *await race(partial(time_acquire, pool), time_semaphore),
-            )
+    await compare_acquire("ring", backend, "ring")
+    await compare_acquire("lease", backend, "lease")
     with sluice.Pool(backend=backend, kind="lease", size=1, max_size=1) as pool:
         times = await race(partial(time_queue, pool, 10_000), partial(time_queue, pool, 1000))
         show("Each of 10,000 waiting tasks / each of 1,000", *times)
     if backend == "cuda":
         await measure_pytorch()
+        # PyTorch has given the thread a context, so the pool need not set one for each query.
+        await compare_acquire("lease, on a thread that uses PyTorch", backend, "lease")
 
 
 if __name__ == "__main__":

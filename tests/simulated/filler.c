@@ -8,8 +8,9 @@
 #include <unistd.h>
 
 enum {
-    /* A hundred times an H100's. Here the device is a few threads, which share busy cores with the feeder. */
-    BLOCK_US = 24,
+    /* Over a hundred times an H100's. Here the device is a few threads, which share busy cores with the
+     * feeder. */
+    BLOCK_US = 16,
     LONGEST_FILLER_US = 5000,
     POLL_US = 200,
     MOST_REGISTRATIONS = 16,

@@ -4,10 +4,11 @@
 
 enum {
     THREADS = 32,
-    /* Blocks that ended at once would keep the way to each multiprocessor full, ahead of urgent ones. */
-    BLOCK_CYCLES = 1000,
+    /* Shorter blocks keep the way to each multiprocessor full, ahead of urgent ones. Longer ones delay a
+     * kernel that needs all of a multiprocessor. */
+    BLOCK_CYCLES = 500,
     /* How often a multiprocessor of an H100 ends a block. */
-    BLOCK_NS = 240
+    BLOCK_NS = 120
 };
 
 /* The driver compiles it, so that a pause needs no GPU compiler.

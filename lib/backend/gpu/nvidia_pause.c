@@ -18,8 +18,8 @@ enum {
     /* One is pending while the other is replaced. */
     FILLERS = 2,
     /* Shorter ones leave gaps when the feeder is late. Longer ones idle the device after a pause. */
-    LENGTH_US = 64,
-    LONGEST_FIRST_US = 200,
+    LENGTH_US = 48,
+    LONGEST_FIRST_US = 150,
     /* If the feeder is held up for longer, the fillers have run out. */
     MOST_UNFED_US = LONGEST_FIRST_US + LENGTH_US,
     /* How long the feeder watches the last fillers end, which running blocks can put off for any time. */
@@ -159,7 +159,7 @@ static void feed_one_pause(struct pause *pause)
         scope_check_for_exit(&scope);
     }
     /* The first filler should last until this thread has woken, but not outlast a short request. */
-    pause->first_us = (int)clock_min(LENGTH_US + (wanted_at - began) / 4, LONGEST_FIRST_US);
+    pause->first_us = (int)clock_min(LENGTH_US + (wanted_at - began) / 5, LONGEST_FIRST_US);
     if (!scope_ok(&scope))
         wakeup_wait(&pause->wakeup, clock_deadline(LAST_LOOK_US));
     (void)scope_end(&scope);

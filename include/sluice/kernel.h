@@ -140,7 +140,7 @@
  */
 #define sluice_scatter_add(bins, index, amount)                                                              \
     SLUICE_SCATTERER((bins).first)                                                                           \
-    ((bins).first, (bins).count, (bins).step, SLUICE_BINNER(index)(index), amount)
+    ((bins).first, (bins).count, (bins).step, (bins).has_spare, SLUICE_BINNER(index)(index), amount)
 
 #ifndef __cplusplus
 /** `a / b`, or 0 if `b` is 0. It never traps: the most negative integer over -1 is itself. */

@@ -12,9 +12,11 @@ enum {
     LEAST_BATCHED_SHARE = 4,
     MOST_TOTALS_TO_FOLD = 16384,
     WIDEST_STRIP = 32,
-    /* About as many as a large GPU runs at once. More would add only what a block costs at its end: flushing
-     * its bins, or handing on its part of a row. */
+    /* About as many as a large GPU runs at once. More would add only what a block costs at its end: handing
+     * on its part of a row. */
     RESIDENT_BLOCKS = 1024,
+    /* Each ends by adding to the same few bins, one after another. */
+    MOST_BLOCKS_WITH_BINS = 512,
     FIRST_FORMAT_WITH_VECTORS = 2
 };
 
@@ -81,7 +83,7 @@ static void plan_map(const sluice_kernel *kernel, struct frame *frame, bool has_
                       vectors_are_aligned(kernel, frame, length, plan->cols == 1);
         blocks = divide_rounding_up(blocks, plan->width ? length : SLUICE_BATCH);
     }
-    plan->groups = (uint32_t)clamp(blocks, 1, has_bins ? RESIDENT_BLOCKS : MOST_BLOCKS);
+    plan->groups = (uint32_t)clamp(blocks, 1, has_bins ? MOST_BLOCKS_WITH_BINS : MOST_BLOCKS);
 }
 
 /* Returns the number of blocks. */

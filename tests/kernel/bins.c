@@ -79,16 +79,35 @@ static void real_index_is_rounded_down_and_a_nan_adds_nothing(void)
     EXPECT_SAME(counts);
 }
 
+SLUICE_KERNEL(count_far, (SLUICE_IN(int64_t, x), SLUICE_BINS(int64_t, counts), SLUICE_BINS(int64_t, all)),
+              sluice_scatter_add(counts, x, 1);
+              sluice_scatter_add(all, 0, 1);)
+
+/* The first bins fill their share of shared memory, so the spare bin lies between them and the second. */
+static void index_just_outside_or_beyond_32_bits_adds_nothing(void)
+{
+    const int64_t indices[] = {1023, 1024, 1025, -1, INT64_C(1) << 32, (INT64_C(1) << 32) + 5, INT64_MIN};
+    struct twin x = twin_of(SLUICE_I64, 7), counts = twin_of(SLUICE_I64, 1026), all = twin_of(SLUICE_I64, 1);
+    memcpy(x.host, indices, sizeof indices);
+    twin_upload(x);
+    LAUNCH(count_far, sluice_range1(7), sluice_array(DEVICE(int64_t, x), 7),
+           sluice_array(DEVICE(int64_t, counts), 1024), sluice_array(DEVICE(int64_t, all), 1));
+    HOST(int64_t, counts)[1023]++;
+    HOST(int64_t, all)[0] += 7;
+    EXPECT_SAME(counts), EXPECT_SAME(all);
+}
+
 const struct case_file *bin_cases(void)
 {
     static const struct kernel_case cases[] = {
         CASE(bins_keep_what_they_held_and_an_index_outside_them_adds_nothing),
         CASE(bins_go_beside_a_reduction),
         CASE(real_index_is_rounded_down_and_a_nan_adds_nothing),
+        CASE(index_just_outside_or_beyond_32_bits_adds_nothing),
         {NULL, NULL},
     };
-    static const sluice_kernel *const kernels[] = {SLUICE_KERNEL_NAMED(tally),
-                                                   SLUICE_KERNEL_NAMED(count_reals), NULL};
+    static const sluice_kernel *const kernels[] = {
+        SLUICE_KERNEL_NAMED(tally), SLUICE_KERNEL_NAMED(count_reals), SLUICE_KERNEL_NAMED(count_far), NULL};
     static const struct case_file file = {cases, kernels};
     return &file;
 }

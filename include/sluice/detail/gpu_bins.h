@@ -13,7 +13,10 @@ extern "C++" template <class Kernel> struct sluice_gpu_bins {
     enum {
         /* With more, a multiprocessor could not hold as many blocks. */
         shared_words = 2048,
-        words_each = shared_words / (Kernel::bins > 0 ? Kernel::bins : 1)
+        most_copies = 32,
+        sets = Kernel::bins > 0 ? Kernel::bins : 1,
+        words_each = shared_words / sets,
+        words_with_spares = words_each + most_copies
     };
 
     /* Neighbouring threads get their own copies of a bin, side by side and so in different banks. It is a
@@ -21,7 +24,7 @@ extern "C++" template <class Kernel> struct sluice_gpu_bins {
     template <class T> SLUICE_ON_GPU unsigned copies_of(const sluice_slot &bins)
     {
         const unsigned room = words_each * sizeof(uint64_t) / sizeof(T);
-        unsigned copies = bins.rows <= room ? 32 : 0;
+        unsigned copies = bins.rows <= room ? most_copies : 0;
         while (copies * (unsigned)bins.rows > room)
             copies /= 2;
         return copies;
@@ -46,11 +49,12 @@ extern "C++" template <class Kernel> struct sluice_gpu_bins {
             sluice_slot &bins = f.*member;
             const unsigned copies = copies_of<T>(bins);
             T *own = (T *)next;
-            next += words_each;
-            for (unsigned i = threadIdx.x; i < copies * (unsigned)bins.rows; i += SLUICE_BLOCK_THREADS)
+            next += words_with_spares;
+            for (unsigned i = threadIdx.x; i < copies * (unsigned)(bins.rows + 1); i += SLUICE_BLOCK_THREADS)
                 own[i] = 0;
             bins.data = own + (threadIdx.x & (copies - 1));
             bins.stride = copies;
+            bins.cols = SLUICE_WITH_SPARE_BIN;
         }
     };
 
@@ -63,21 +67,21 @@ extern "C++" template <class Kernel> struct sluice_gpu_bins {
             const sluice_slot &bins = f.*member;
             const unsigned copies = copies_of<T>(bins);
             const T *own = (const T *)next;
-            next += words_each;
+            next += words_with_spares;
             for (unsigned bin = threadIdx.x; bin < (unsigned)bins.rows; bin += SLUICE_BLOCK_THREADS) {
                 T sum = 0;
                 /* Each thread starts at another copy, and so at another bank. */
                 for (unsigned i = 0; i < copies; i++)
                     sum += own[bin * copies + ((bin + i) & (copies - 1))];
                 if (sum != 0)
-                    sluice_scatter((T *)bins.data, bins.rows, bins.stride, (int64_t)bin, sum);
+                    sluice_scatter((T *)bins.data, bins.rows, bins.stride, 0, (int64_t)bin, sum);
             }
         }
     };
 
     SLUICE_ON_GPU void run(const frame &f)
     {
-        __shared__ uint64_t shared[shared_words];
+        __shared__ uint64_t shared[sets * words_with_spares];
         bool fits = true;
         Kernel::visit_bins(measurer{f, fits});
         if (!fits)

@@ -49,6 +49,9 @@ typedef struct sluice_slot {
     };
 } sluice_slot;
 
+/* The count of bins is in `rows`. In `cols`, this says that a spare bin follows them. */
+#define SLUICE_WITH_SPARE_BIN (-1)
+
 /* A loop that knows where some places' elements lie says so, with a bit for each in `at_index`. That is a
  * constant, so the multiplication goes and the accesses are seen to be adjacent. In the same way it can say
  * which places are not to be loaded. */
@@ -140,8 +143,9 @@ SLUICE_GLUE int64_t sluice_term_index(sluice_place place, int64_t cols, sluice_p
 #define SLUICE_RESULT_VIEW_ SLUICE_ENTER_VIEW_
 
 #define SLUICE_ENTER_BINS_(place, mode, S, W, name, ...)   SLUICE_CODE(                                      \
-    const struct { S *first; int64_t count, step; } name = {                                                 \
-        (S *)sluice_frame->name.data, sluice_frame->name.rows, sluice_frame->name.stride};                   \
+    const struct { S *first; int64_t count, step; int has_spare; } name = {                                  \
+        (S *)sluice_frame->name.data, sluice_frame->name.rows, sluice_frame->name.stride,                    \
+        sluice_frame->name.cols == SLUICE_WITH_SPARE_BIN};                                                   \
     (void)name;)
 #define SLUICE_SHARE_BINS_(place, mode, S, W, name, ...)   SLUICE_CODE(sluice_visitor.template on<S>(&frame::name);)
 

@@ -31,11 +31,20 @@
 #define SLUICE_BIN_INDEX int64_t
 #endif
 
+/* A spare bin after the last takes what falls outside, since on a GPU a branch costs more than the add. Such
+ * bins are few, so the minimum is one instruction of 32 bits. */
+SLUICE_GLUE uint32_t sluice_bin_or_spare(int64_t index, int64_t count)
+{
+    const uint32_t narrow = (uint64_t)index >> 32 ? ~0U : (uint32_t)index;
+    return narrow < (uint32_t)count ? narrow : (uint32_t)count;
+}
+
 #define SLUICE_DEFINE_SCATTER(suffix, type, word)                                                            \
-    SLUICE_SCATTER_NAMED(suffix)(type *first, int64_t count, int64_t step, SLUICE_BIN_INDEX index, type amount) \
+    SLUICE_SCATTER_NAMED(suffix)(type *first, int64_t count, int64_t step, int has_spare,                    \
+                                 SLUICE_BIN_INDEX index, type amount)                                        \
     {                                                                                                        \
-        if ((uint64_t)index < (uint64_t)count)                                                               \
-            SLUICE_ADD_TO(word, first + index * step, amount);                                               \
+        if (has_spare || (uint64_t)index < (uint64_t)count)                                                  \
+            SLUICE_ADD_TO(word, first + (has_spare ? sluice_bin_or_spare(index, count) : index) * step, amount); \
     }
 
 SLUICE_BEGIN_CXX

@@ -15,10 +15,11 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import torch
@@ -28,7 +29,8 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "examples"))
 import embedding_service as example
 
 WORDS = [f"word{number}" for number in range(30_000)]
-WARM_UP_SECONDS = 1.0
+WARM_UP_SECONDS = 0.3
+ROUNDS = 4
 
 # Large batches of short documents, which are padded, so that the GPU is full before the processors are.
 DOCUMENT_WORDS = 24
@@ -142,25 +144,40 @@ def await_server(server: multiprocessing.process.BaseProcess, port: int) -> None
     raise SystemExit("the server did not start")
 
 
-def measure(runner: str, folder: str, arguments: argparse.Namespace, clients: ProcessPoolExecutor) -> None:
+@contextmanager
+def started(runner: str, folder: str) -> Iterator[tuple[multiprocessing.process.BaseProcess, int]]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     server = multiprocessing.get_context("spawn").Process(target=serve, args=(runner, folder, port))
     server.start()
     try:
-        await_server(server, port)
-        for indexers in (0, arguments.indexers):
-            start, seconds = time.monotonic() + 2 * WARM_UP_SECONDS, arguments.requests / arguments.rate
-            indexed = [clients.submit(index_documents, port, start, start + seconds) for _ in range(indexers)]
-            cuts = statistics.quantiles(search(port, start, arguments.requests, 1 / arguments.rate), n=100)
-            rate = sum(each.result() for each in indexed) / seconds
-            print(
-                f"| {runner} | {indexers} | {cuts[49] * 1e6:,.0f} | {cuts[98] * 1e6:,.0f} | {rate:,.0f} |",
-                flush=True,
-            )
+        yield server, port
     finally:
         server.terminate()
         server.join()
+
+
+def measure(
+    port: int, indexers: int, count: int, rate: float, clients: ProcessPoolExecutor
+) -> tuple[list[float], float]:
+    """Returns the searches' latencies, and the documents a second."""
+    start, seconds = time.monotonic() + 1.5 * WARM_UP_SECONDS, count / rate
+    indexed = [clients.submit(index_documents, port, start, start + seconds) for _ in range(indexers)]
+    return search(port, start, count, 1 / rate), sum(each.result() for each in indexed) / seconds
+
+
+def compare(ports: dict[str, int], arguments: argparse.Namespace, clients: ProcessPoolExecutor) -> None:
+    """The servers take turns, so that a drift in the machine meets them all alike."""
+    cases, count = list(product(ports, (0, arguments.indexers))), -(-arguments.requests // ROUNDS)
+    rounds = [
+        [measure(ports[runner], indexers, count, arguments.rate, clients) for runner, indexers in cases]
+        for _ in range(ROUNDS)
+    ]
+    print("| Runner | Indexers | Search p50 µs | p99 | Documents a second |\n| --- |" + " ---: |" * 4)
+    for (runner, indexers), parts in zip(cases, zip(*rounds, strict=True), strict=True):
+        cuts = statistics.quantiles([each for latencies, _ in parts for each in latencies], n=100)
+        documents = statistics.mean(rate for _, rate in parts)
+        print(f"| {runner} | {indexers} | {cuts[49] * 1e6:,.0f} | {cuts[98] * 1e6:,.0f} | {documents:,.0f} |")
 
 
 def main() -> None:
@@ -170,13 +187,15 @@ def main() -> None:
     parser.add_argument("--rate", type=float, default=100, help="searches a second")
     parser.add_argument("--indexers", type=int, default=8, help="clients that send documents without pause")
     arguments = parser.parse_args()
-    print("| Runner | Indexers | Search p50 µs | p99 | Documents a second |\n| --- |" + " ---: |" * 4)
     forking = multiprocessing.get_context("fork")
     with ProcessPoolExecutor(arguments.indexers, forking) as clients, tempfile.TemporaryDirectory() as folder:
         clients.submit(int).result()  # It forks now, before this process has threads.
         save_model(folder)
-        for runner in arguments.runners:
-            measure(runner, folder, arguments, clients)
+        with ExitStack() as stack:
+            servers = {runner: stack.enter_context(started(runner, folder)) for runner in arguments.runners}
+            for server, port in servers.values():
+                await_server(server, port)
+            compare({runner: port for runner, (_, port) in servers.items()}, arguments, clients)
 
 
 if __name__ == "__main__":

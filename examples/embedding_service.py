@@ -123,9 +123,7 @@ class OnSluice:
         self.graphs = {tier: sluice.torch.graphed(self.pool, encoder, example_batch(tier)) for tier in TIERS}
 
     async def run(self, tier: Tier, batch: torch.Tensor) -> torch.Tensor:
-        timeout = TIERS[tier].timeout  # Only host tensors enter or leave, so no stream need be recorded.
-        async with sluice.torch.stream(self.pool, tier, timeout, inputs=batch, record_streams=False) as block:
-            return block.to_host(self.graphs[tier](batch))
+        return await self.graphs[tier].run_async(batch, priority=tier, timeout=TIERS[tier].timeout)
 
     def metrics(self) -> str:
         return sluice.metrics(self.pool)
@@ -135,7 +133,11 @@ class Service:
     def __init__(self, name: str, make_runner: Callable[[str], Runner]) -> None:
         self.name = name
         self.tokenizers: Executor | None = start_tokenizers(name)
-        self.runner = make_runner(name)
+        try:
+            self.runner = make_runner(name)
+        except BaseException:
+            self.tokenizers.shutdown()  # Or a parent that waits for its children would never end.
+            raise
         self.documents: list[str] = []
         self.index: list[torch.Tensor] = []
 

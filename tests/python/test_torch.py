@@ -67,6 +67,24 @@ def test_graphed_function_may_not_hide_its_outputs_in_an_object(pool):
         sluice.torch.graphed(pool, lambda x: SimpleNamespace(y=x + 1), x)(x)
 
 
+@pytest.mark.parametrize("is_async", [False, True])
+def test_run_is_a_whole_request_on_a_lease_of_its_own(pool, is_async):
+    layer = torch.nn.Linear(4, 2)
+    graph, x = sluice.torch.graphed(pool, layer, torch.zeros(3, 4)), torch.randn(3, 4)
+
+    def run(*inputs, **how):
+        return asyncio.run(graph.run_async(*inputs, **how)) if is_async else graph.run(*inputs, **how)
+
+    assert torch.equal(run(x, priority="high"), layer(x)) and pool.stats("high").acquires == 1
+    assert not run(x).requires_grad and pool.stats().acquires == 1
+    with pool.acquire(), pytest.raises(TimeoutError):
+        run(x, timeout=0.001)
+    with pytest.raises(sluice.InvalidError, match="captured for"):
+        run(x[:2])
+    with pytest.raises(sluice.InvalidError, match="on the host"):
+        run(x.as_subclass(OnGpu))
+
+
 # ---- On the simulated runtime ----
 
 
@@ -246,7 +264,7 @@ def closing_a_generator_waits_for_its_block_and_keeps_nothing(pool):
         await generator.aclose()
         has_waited = not gate.held
         gate.open()
-        assert has_waited and current() == 0 and not sluice.torch._block._kept_for_good
+        assert has_waited and current() == 0 and not sluice.torch._job._kept_for_good
 
     asyncio.run(main())
 

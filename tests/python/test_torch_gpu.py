@@ -140,6 +140,47 @@ def test_replays_on_every_priority_at_once_keep_their_own_results(pool, compiles
             torch.testing.assert_close(results, [model(x.cuda()) for x in inputs], atol=1e-3, rtol=1e-3)
 
 
+def test_runs_on_every_priority_at_once_keep_their_own_results(pool):
+    model = network()
+
+    def views(x):
+        y = model(x)
+        return {"whole": y, "views": (y.T, y[:, ::2], y[1], y[:1].expand(3, -1), y[:0], y.sum()), "name": 7}
+
+    graph = sluice.torch.graphed(pool, views, torch.zeros(8, 256))
+    inputs = [torch.randn(256, 8).T for _ in range(30)]
+    priorities = ["normal", "high", "urgent"] * 10
+
+    async def main():
+        return await asyncio.gather(
+            *(graph.run_async(x, priority=p) for x, p in zip(inputs, priorities, strict=True))
+        )
+
+    with ThreadPoolExecutor(3) as threads:
+        on_threads = list(threads.map(lambda x, p: graph.run(x, priority=p), inputs, priorities))
+    expected = [views(x.cuda()) for x in inputs]
+    for results in (on_threads, asyncio.run(main())):
+        assert not any(result["whole"].is_cuda for result in results)
+        torch.testing.assert_close(results, expected, atol=1e-3, rtol=1e-3, check_device=False)
+
+
+def test_cancelled_run_ends_only_with_its_work(pool):
+    def slow(x):
+        torch.cuda._sleep(LONG_CYCLES // 4)
+        return x + 1
+
+    graph = sluice.torch.graphed(pool, slow, torch.zeros(4))
+
+    async def main():
+        task = asyncio.create_task(graph.run_async(torch.ones(4)))
+        await asyncio.sleep(0)
+        task.cancel()
+        await asyncio.wait([task])
+        assert task.cancelled() and pool.stats().leased == 0 and graph._capture._last_use.query()
+
+    asyncio.run(main())
+
+
 def test_capture_under_autocast_outlives_it(pool):
     model, x = network(), torch.randn(8, 256, device="cuda")
     with torch.autocast("cuda"):

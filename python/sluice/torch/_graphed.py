@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from typing import Any, Generic, TypeVar, cast
 
 import torch
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only
 
 from .._core import Event
 from .._errors import InvalidError
-from .._pool import Pool
-from ._block import Block, current_block, stream, streams_of
+from .._pool import Pool, Priority
+from ._block import current_block, stream
+from ._job import Job, streams_of
 
 WARM_UP_CALLS = 3
 
@@ -21,6 +22,12 @@ _Result = TypeVar("_Result")
 def _copy_by_kernel(tensor: torch.Tensor, to: torch.Tensor | None = None) -> torch.Tensor:
     """clone() and copy_() may use a copy engine, where they would wait behind lower work's copies."""
     return torch.mul(tensor, True, out=to)
+
+
+def _as_plain_bytes(tensor: torch.Tensor) -> torch.Tensor:
+    """A form of it that can be copied byte for byte."""
+    has_gaps = torch.empty_like(tensor, device="meta").stride() != tensor.stride()
+    return _copy_by_kernel(tensor) if has_gaps or tensor.is_conj() or tensor.is_neg() else tensor
 
 
 def _describe(inputs: tuple[torch.Tensor, ...]) -> list[tuple[torch.dtype, tuple[int, ...]]]:
@@ -69,31 +76,39 @@ class _Capture:
             with torch.cuda.stream(own):
                 self._inputs = [_copy_by_kernel(example.to(device)) for example in examples]
                 for _ in range(WARM_UP_CALLS):
-                    tree_map_only(torch.Tensor, _copy_by_kernel, _checked(function(*self._inputs)))
+                    outputs = tree_map_only(torch.Tensor, _as_plain_bytes, _checked(function(*self._inputs)))
+                    tree_map_only(torch.Tensor, _copy_by_kernel, outputs)
             self._theirs = torch.cuda.CUDAGraph(keep_graph=True)  # It owns the graph's memory.
             with torch.cuda.graph(self._theirs, stream=own, capture_error_mode="thread_local"):
-                self._outputs = function(*self._inputs)
+                outputs = tree_map_only(torch.Tensor, _as_plain_bytes, function(*self._inputs))
+        self._outputs, self._structure = tree_flatten(outputs)
         self._graph = pool._copy_graph(self._theirs.raw_cuda_graph())
         self._function = function  # It owns the weights.
         self._lock = threading.Lock()
         self._last_use: Event | None = None
 
-    def replay(self, block: Block, inputs: tuple[torch.Tensor, ...]) -> object:
+    def replay(self, job: Job, inputs: tuple[torch.Tensor, ...], to_host: bool) -> object:
         with self._lock, torch.no_grad():
             # To wait lifts the pause, if only for a moment.
             if self._last_use and not self._last_use.query():
-                block.stream._wait(self._last_use)
+                job.stream._wait(self._last_use)
             try:
                 for own, tensor in zip(self._inputs, inputs, strict=True):
                     if tensor.is_cuda:
                         _copy_by_kernel(tensor, own)
                     else:
-                        block._upload(own, tensor)
-                block.stream._launch(self._graph)
-                return tree_map_only(torch.Tensor, _copy_by_kernel, self._outputs)
+                        job._upload(own, tensor)
+                job.stream._launch(self._graph)
+                copies = [
+                    (job._download(each) if to_host and each.is_cuda else _copy_by_kernel(each))
+                    if isinstance(each, torch.Tensor)
+                    else each
+                    for each in self._outputs
+                ]
             finally:
-                self._last_use = block.stream._mark()
-                block._keep(self)
+                self._last_use = job.stream._mark()
+                job._keep(self)
+        return self._structure.unflatten(copies)
 
 
 class Graphed(Generic[_Result]):
@@ -106,17 +121,50 @@ class Graphed(Generic[_Result]):
         self._capture = _Capture(pool, function, examples) if streams_of(pool).is_gpu else None
 
     def __call__(self, *inputs: torch.Tensor) -> _Result:
+        self._check(inputs)
+        block = current_block()
+        if block is not None and block.pool is self._pool:
+            return self._replay(block, inputs, to_host=False)
+        with stream(self._pool, inputs=inputs) as block:
+            return self._replay(block, inputs, to_host=False)
+
+    def run(
+        self, *inputs: torch.Tensor, priority: Priority = "normal", timeout: float | None = None
+    ) -> _Result:
+        """A whole request on a lease of its own, from tensors on the host to new ones there.
+
+        It takes less of Python's time than a block, and so pauses lower work for less. `timeout` is for
+        getting the stream.
+        """
+        with self._job(inputs, priority, timeout) as job:
+            return self._replay(job, inputs, to_host=True)
+
+    async def run_async(
+        self, *inputs: torch.Tensor, priority: Priority = "normal", timeout: float | None = None
+    ) -> _Result:
+        """As run(). Once the work is queued, a cancellation is held back until it has ended."""
+        async with self._job(inputs, priority, timeout) as job:
+            return self._replay(job, inputs, to_host=True)
+
+    def _check(self, inputs: tuple[torch.Tensor, ...]) -> None:
         if (signature := _describe(inputs)) != self._signature:
             raise InvalidError(
                 f"the function was captured for {self._signature}, and was given {signature}: pad the "
                 "inputs, or call graphed() once for each shape"
             )
-        block = current_block()
-        if block is None or block.pool is not self._pool:
-            with stream(self._pool, inputs=inputs):
-                return self(*inputs)
+
+    def _job(self, inputs: tuple[torch.Tensor, ...], priority: Priority, timeout: float | None) -> Job:
+        self._check(inputs)
+        if any(tensor.is_cuda for tensor in inputs):
+            raise InvalidError(
+                "run() and run_async() take tensors on the host: for those on the GPU, call the function "
+                "inside sluice.torch.stream()"
+            )
+        return Job(self._pool, priority, timeout, [])
+
+    def _replay(self, job: Job, inputs: tuple[torch.Tensor, ...], to_host: bool) -> _Result:
         if self._capture:
-            return cast(_Result, self._capture.replay(block, inputs))
+            return cast(_Result, self._capture.replay(job, inputs, to_host))
         with torch.no_grad():
             return _checked(self._function(*inputs))
 
@@ -126,7 +174,7 @@ def graphed(pool: Pool, function: Callable[..., _Result], *example_inputs: Any) 
 
     Inside a stream() block the result replays on the block's lease, with its priority and its
     multiprocessors. Elsewhere it opens a normal block of its own. Inputs may be on the host. The outputs are
-    new tensors on the device, with no gradients.
+    new tensors on the device, with no gradients. Its run() and run_async() serve a request from host to host.
 
     Replays share the graph's memory, so each waits for the one before: capture once for each priority. On the
     host backend nothing is captured, and each call runs the function.

@@ -1,0 +1,166 @@
+"""A lease, and the memory that its queued work uses until it ends."""
+
+import asyncio
+import inspect
+import logging
+import weakref
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from traceback import walk_tb
+
+import torch
+
+from .._asyncio import work_ends_though_cancelled
+from .._core import Event, Stream
+from .._errors import UnsupportedError
+from .._pool import Pool, Priority
+
+MOST_STREAMS_WITHOUT_WARNING = 8
+MOST_KEPT_WITHOUT_EVENT = 16
+
+
+class PoolStreams:
+    """A pool's streams, as PyTorch knows them."""
+
+    def __init__(self, pool: Pool) -> None:
+        options = pool.options
+        self._name = options["name"]
+        self._by_handle: dict[int, torch.cuda.Stream] = {}
+        self.records = options["submit"] == "graph"
+        self.is_gpu = options["backend"] != "host"
+        self.device = torch.device("cuda", int(options["device"])) if self.is_gpu else torch.device("cpu")
+
+    def wrap(self, handle: int) -> torch.cuda.Stream:
+        if handle not in self._by_handle:
+            self._by_handle[handle] = torch.cuda.ExternalStream(handle, self.device)
+            if len(self._by_handle) == MOST_STREAMS_WITHOUT_WARNING + 1:
+                logging.getLogger("sluice").warning(
+                    'PyTorch has now used %d streams of pool "%s", and keeps freed memory for each of them '
+                    "apart: size=2 is usually enough to fill the GPU",
+                    len(self._by_handle),
+                    self._name,
+                )
+        return self._by_handle[handle]
+
+
+class Kept:
+    """What queued work may still be using."""
+
+    def __init__(self, inputs: list[torch.Tensor]) -> None:
+        self._inputs = inputs
+        self._batches: deque[tuple[Event, list[object]]] = deque()
+        self.latest: list[object] = []
+
+    def close_batch(self, ended: Event) -> None:
+        self._batches.append((ended, self.latest))
+        self.latest = []
+        while self._batches and self._batches[0][0].query():
+            self._batches.popleft()
+
+
+_pools: weakref.WeakKeyDictionary[Pool, PoolStreams] = weakref.WeakKeyDictionary()
+
+# What was kept for work whose wait was cut short, as by Ctrl-C. That work may still be using it.
+_kept_for_good: list[object] = []
+
+
+def streams_of(pool: Pool) -> PoolStreams:
+    return _pools.get(pool) or _pools.setdefault(pool, PoolStreams(pool))
+
+
+def _destroys_task(error: BaseException | None) -> bool:
+    """Such a task may not await. An asynchronous generator that is being closed may."""
+    if not isinstance(error, GeneratorExit):
+        return False
+    frames = [frame for frame, _ in walk_tb(error.__traceback__)]
+    return not (frames and frames[-1].f_code.co_flags & inspect.CO_ASYNC_GENERATOR)
+
+
+class Job:
+    """Entering it acquires a stream. Leaving it releases the stream and waits for the work."""
+
+    stream: Stream
+
+    def __init__(
+        self, pool: Pool, priority: Priority, timeout: float | None, inputs: list[torch.Tensor]
+    ) -> None:
+        self.pool, self._priority, self._timeout = pool, priority, timeout
+        self._streams = streams_of(pool)
+        if self._streams.records and priority != "urgent":
+            raise UnsupportedError(
+                f'with submit="graph" a {priority} stream is being captured, which PyTorch does not know: '
+                'give PyTorch urgent streams, or a pool with submit="direct"'
+            )
+        self._kept = Kept(inputs)
+
+    # ---- Copies ----
+
+    def _upload(self, on_device: torch.Tensor, tensor: torch.Tensor) -> None:
+        """`on_device` has no gaps between its elements."""
+        pinned = torch.empty_like(on_device, device="cpu", pin_memory=True)
+        self._copy(on_device, pinned.copy_(tensor.detach()))
+
+    def _download(self, on_device: torch.Tensor) -> torch.Tensor:
+        """`on_device` has no gaps between its elements, and no pending conjugation or negation."""
+        pinned = torch.empty_like(on_device, device="cpu", pin_memory=True)
+        self._copy(pinned, on_device)
+        return pinned
+
+    def _copy(self, to: torch.Tensor, source: torch.Tensor) -> None:
+        self._keep(to, source)
+        self.stream._copy(to.data_ptr(), source.data_ptr(), to.nbytes)
+
+    def _keep(self, *things: object) -> None:
+        """Until the work queued so far, and the next copy, have ended. A block may be a whole loop."""
+        if len(self._kept.latest) >= MOST_KEPT_WITHOUT_EVENT:
+            self._kept.close_batch(self.stream._mark())
+        self._kept.latest += things
+
+    # ---- Beginning and end ----
+
+    def __enter__(self) -> "Job":
+        self.stream = self.pool.acquire(self._priority, self._timeout)
+        return self
+
+    async def __aenter__(self) -> "Job":
+        self.stream = await self.pool.acquire_async(self._priority, self._timeout)
+        return self
+
+    def _hand_over(self) -> None:
+        """For a subclass that has allocated on the device."""
+
+    @contextmanager
+    def _ending(self) -> Iterator[None]:
+        """Goes round the wait for the work.
+
+        The caller's stream is not made to wait instead. The next urgent block would follow that stream, and
+        so wait for this block's work.
+        """
+        try:
+            self._hand_over()
+            yield
+        except asyncio.CancelledError:
+            raise  # It is raised only after the work has ended.
+        except BaseException:
+            _kept_for_good.append(self._kept)
+            raise
+        finally:
+            self._kept = Kept([])
+            self.stream.release()
+
+    def __exit__(self, *exception: object) -> None:
+        with self._ending():
+            # The release comes first, so that the pause ends with the work and not when this thread wakes.
+            with self.stream:
+                ended = self.stream._mark()
+            ended.synchronize()
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        with self._ending():
+            with self.stream:
+                ended = self.stream._notice()
+            if _destroys_task(error):
+                _kept_for_good.append(self._kept)
+            else:
+                await work_ends_though_cancelled(ended)

@@ -1,6 +1,7 @@
 """Waiting in an event loop. Each loop watches one descriptor, for all its waiters on all pools."""
 
 import asyncio
+import time
 import weakref
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,9 @@ from ._errors import TimeoutError
 
 if TYPE_CHECKING:
     from ._pool import Priority
+
+# Waking a sleeping loop adds a few hundred microseconds, which matters only to short work.
+MOST_POLLED_SECONDS = 0.002
 
 
 class _Watcher:
@@ -85,15 +89,23 @@ async def work_ends(request: _core.Request, timeout: float | None) -> None:
     request.result()
 
 
-async def work_ends_though_cancelled(request: _core.Request) -> None:
-    """Raises a cancellation only once the work has ended."""
+async def _poll_then_wait(request: _core.Request, ended: _core.Event | None) -> None:
+    give_up = time.monotonic() + MOST_POLLED_SECONDS
+    while ended and time.monotonic() < give_up:
+        if ended.query():
+            return
+        await asyncio.sleep(0)
+    await work_ends(request, None)
+
+
+async def work_ends_though_cancelled(request: _core.Request, ended: _core.Event | None) -> None:
+    """Raises a cancellation only once the work has ended. At first it polls `ended`, if that is given."""
     cancellation = None
     while True:
         try:
-            await _is_decided(request)
+            await _poll_then_wait(request, ended)
             break
         except asyncio.CancelledError as error:
             cancellation = error
     if cancellation:
         raise cancellation
-    request.result()

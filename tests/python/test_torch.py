@@ -10,6 +10,7 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 import sluice
@@ -269,6 +270,30 @@ def closing_a_generator_waits_for_its_block_and_keeps_nothing(pool):
     asyncio.run(main())
 
 
+def urgent_block_polls_at_first_and_waits_though_cancelled(pool):
+    async def request(gate):
+        async with sluice.torch.stream(pool, "urgent") as block:
+            gate.hold(block.stream.handle)
+
+    async def main():
+        gate = Gate()
+        task = asyncio.create_task(request(gate))
+        for _ in range(20):
+            await asyncio.sleep(0)
+            task.cancel()
+        is_watched = id(asyncio.get_running_loop()) in sluice._asyncio._watchers
+        has_waited = not task.done()
+        gate.open()
+        await asyncio.wait([task])
+        assert has_waited and task.cancelled()
+        return is_watched
+
+    for seconds, sleeps in ((60, False), (0, True)):
+        until(lambda: pool.stats("urgent").draining == 0)
+        with patch.object(sluice._asyncio, "MOST_POLLED_SECONDS", seconds):
+            assert asyncio.run(main()) == sleeps
+
+
 def blocks_end_though_their_pool_is_closed_meanwhile(_):
     gate = Gate()
 
@@ -305,5 +330,6 @@ def test_blocks_on_a_simulated_gpu():
         stream_and_mode_that_a_block_chooses_stay_with_it_at_an_await(pool)
         long_block_lets_go_of_copies_only_once_they_have_ended(pool)
         closing_a_generator_waits_for_its_block_and_keeps_nothing(pool)
+        urgent_block_polls_at_first_and_waits_though_cancelled(pool)
         blocks_end_though_their_pool_is_closed_meanwhile(pool)
         many_streams_get_one_warning(pool)

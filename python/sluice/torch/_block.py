@@ -8,7 +8,7 @@ import torch
 
 from .._errors import InvalidError
 from .._pool import Pool, Priority
-from ._job import Job
+from ._job import Job, pinned_like
 from ._memory import StreamRecorder
 from ._task_scope import TaskScope
 
@@ -44,7 +44,7 @@ class Block(Job):
         if tensor.is_cuda or not self._streams.is_gpu:
             return tensor
         on_device = torch.empty_like(tensor, device=self._streams.device, requires_grad=False)
-        self._upload(on_device, tensor)
+        self._copy(on_device, pinned_like(on_device).copy_(tensor.detach()))
         return on_device
 
     def to_host(self, tensor: torch.Tensor) -> torch.Tensor:

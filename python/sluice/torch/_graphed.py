@@ -12,11 +12,12 @@ from .._core import Event
 from .._errors import InvalidError
 from .._pool import Pool, Priority
 from ._block import current_block, stream
-from ._job import Job, streams_of
+from ._job import Job, pinned_like, streams_of
 
 WARM_UP_CALLS = 3
 
 _Result = TypeVar("_Result")
+_Tensors = tuple[torch.Tensor, ...]
 
 
 def _copy_by_kernel(tensor: torch.Tensor, to: torch.Tensor | None = None) -> torch.Tensor:
@@ -30,7 +31,7 @@ def _as_plain_bytes(tensor: torch.Tensor) -> torch.Tensor:
     return _copy_by_kernel(tensor) if has_gaps or tensor.is_conj() or tensor.is_neg() else tensor
 
 
-def _describe(inputs: tuple[torch.Tensor, ...]) -> list[tuple[torch.dtype, tuple[int, ...]]]:
+def _describe(inputs: _Tensors) -> list[tuple[torch.dtype, tuple[int, ...]]]:
     for tensor in inputs:
         if not isinstance(tensor, torch.Tensor):
             raise TypeError(f"a graphed function takes only tensors, not {type(tensor).__name__}")
@@ -62,9 +63,7 @@ def _without_autocast_cache() -> Iterator[None]:
 class _Capture:
     """The graph, and the memory that it reads and writes."""
 
-    def __init__(
-        self, pool: Pool, function: Callable[..., object], examples: tuple[torch.Tensor, ...]
-    ) -> None:
+    def __init__(self, pool: Pool, function: Callable[..., object], examples: _Tensors) -> None:
         device = streams_of(pool).device
         # PyTorch keeps a BLAS workspace for each stream, so graphs that were captured on one could not
         # overlap.
@@ -87,17 +86,22 @@ class _Capture:
         self._lock = threading.Lock()
         self._last_use: Event | None = None
 
-    def replay(self, job: Job, inputs: tuple[torch.Tensor, ...], to_host: bool) -> object:
+    def stage(self, inputs: _Tensors) -> _Tensors:
+        """Copies those that are on the host to pinned memory."""
+        pairs = zip(self._inputs, inputs, strict=True)
+        return tuple(each if each.is_cuda else pinned_like(own).copy_(each.detach()) for own, each in pairs)
+
+    def replay(self, job: Job, staged: _Tensors, to_host: bool) -> object:
         with self._lock, torch.no_grad():
             # To wait lifts the pause, if only for a moment.
             if self._last_use and not self._last_use.query():
                 job.stream._wait(self._last_use)
             try:
-                for own, tensor in zip(self._inputs, inputs, strict=True):
+                for own, tensor in zip(self._inputs, staged, strict=True):
                     if tensor.is_cuda:
                         _copy_by_kernel(tensor, own)
                     else:
-                        job._upload(own, tensor)
+                        job._copy(own, tensor)
                 job.stream._launch(self._graph)
                 copies = [
                     (job._download(each) if to_host and each.is_cuda else _copy_by_kernel(each))
@@ -114,9 +118,7 @@ class _Capture:
 class Graphed(Generic[_Result]):
     """What graphed() returns."""
 
-    def __init__(
-        self, pool: Pool, function: Callable[..., _Result], examples: tuple[torch.Tensor, ...]
-    ) -> None:
+    def __init__(self, pool: Pool, function: Callable[..., _Result], examples: _Tensors) -> None:
         self._pool, self._function, self._signature = pool, function, _describe(examples)
         self._capture = _Capture(pool, function, examples) if streams_of(pool).is_gpu else None
 
@@ -124,9 +126,9 @@ class Graphed(Generic[_Result]):
         self._check(inputs)
         block = current_block()
         if block is not None and block.pool is self._pool:
-            return self._replay(block, inputs, to_host=False)
+            return self._replay(block, self._stage(inputs), to_host=False)
         with stream(self._pool, inputs=inputs) as block:
-            return self._replay(block, inputs, to_host=False)
+            return self._replay(block, self._stage(inputs), to_host=False)
 
     def run(
         self, *inputs: torch.Tensor, priority: Priority = "normal", timeout: float | None = None
@@ -136,37 +138,43 @@ class Graphed(Generic[_Result]):
         It takes less of Python's time than a block, and so pauses lower work for less. `timeout` is for
         getting the stream.
         """
-        with self._job(inputs, priority, timeout) as job:
-            return self._replay(job, inputs, to_host=True)
+        staged = self._prepare(inputs, priority)
+        with Job(self._pool, priority, timeout, []) as job:
+            return self._replay(job, staged or self._stage(inputs), to_host=True)
 
     async def run_async(
         self, *inputs: torch.Tensor, priority: Priority = "normal", timeout: float | None = None
     ) -> _Result:
         """As run(). Once the work is queued, a cancellation is held back until it has ended."""
-        async with self._job(inputs, priority, timeout) as job:
-            return self._replay(job, inputs, to_host=True)
+        staged = self._prepare(inputs, priority)
+        async with Job(self._pool, priority, timeout, []) as job:
+            return self._replay(job, staged or self._stage(inputs), to_host=True)
 
-    def _check(self, inputs: tuple[torch.Tensor, ...]) -> None:
+    def _check(self, inputs: _Tensors) -> None:
         if (signature := _describe(inputs)) != self._signature:
             raise InvalidError(
                 f"the function was captured for {self._signature}, and was given {signature}: pad the "
                 "inputs, or call graphed() once for each shape"
             )
 
-    def _job(self, inputs: tuple[torch.Tensor, ...], priority: Priority, timeout: float | None) -> Job:
+    def _prepare(self, inputs: _Tensors, priority: Priority) -> _Tensors | None:
+        """Urgent inputs are staged before their pause begins. Others could pin much memory while in line."""
         self._check(inputs)
         if any(tensor.is_cuda for tensor in inputs):
             raise InvalidError(
                 "run() and run_async() take tensors on the host: for those on the GPU, call the function "
                 "inside sluice.torch.stream()"
             )
-        return Job(self._pool, priority, timeout, [])
+        return self._stage(inputs) if priority == "urgent" else None
 
-    def _replay(self, job: Job, inputs: tuple[torch.Tensor, ...], to_host: bool) -> _Result:
+    def _stage(self, inputs: _Tensors) -> _Tensors:
+        return self._capture.stage(inputs) if self._capture else inputs
+
+    def _replay(self, job: Job, staged: _Tensors, to_host: bool) -> _Result:
         if self._capture:
-            return cast(_Result, self._capture.replay(job, inputs, to_host))
+            return cast(_Result, self._capture.replay(job, staged, to_host))
         with torch.no_grad():
-            return _checked(self._function(*inputs))
+            return _checked(self._function(*staged))
 
 
 def graphed(pool: Pool, function: Callable[..., _Result], *example_inputs: Any) -> Graphed[_Result]:  # noqa: ANN401

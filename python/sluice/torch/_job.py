@@ -69,6 +69,11 @@ def streams_of(pool: Pool) -> PoolStreams:
     return _pools.get(pool) or _pools.setdefault(pool, PoolStreams(pool))
 
 
+def pinned_like(on_device: torch.Tensor) -> torch.Tensor:
+    """If `on_device` has no gaps between its elements, their bytes lie alike."""
+    return torch.empty_like(on_device, device="cpu", pin_memory=True)
+
+
 def _destroys_task(error: BaseException | None) -> bool:
     """Such a task may not await. An asynchronous generator that is being closed may."""
     if not isinstance(error, GeneratorExit):
@@ -96,14 +101,9 @@ class Job:
 
     # ---- Copies ----
 
-    def _upload(self, on_device: torch.Tensor, tensor: torch.Tensor) -> None:
-        """`on_device` has no gaps between its elements."""
-        pinned = torch.empty_like(on_device, device="cpu", pin_memory=True)
-        self._copy(on_device, pinned.copy_(tensor.detach()))
-
     def _download(self, on_device: torch.Tensor) -> torch.Tensor:
         """`on_device` has no gaps between its elements, and no pending conjugation or negation."""
-        pinned = torch.empty_like(on_device, device="cpu", pin_memory=True)
+        pinned = pinned_like(on_device)
         self._copy(pinned, on_device)
         return pinned
 
@@ -159,8 +159,9 @@ class Job:
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         with self._ending():
             with self.stream:
-                ended = self.stream._notice()
+                notice = self.stream._notice()
+                ended = self.stream._mark() if self._priority == "urgent" else None
             if _destroys_task(error):
                 _kept_for_good.append(self._kept)
             else:
-                await work_ends_though_cancelled(ended)
+                await work_ends_though_cancelled(notice, ended)

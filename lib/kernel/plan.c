@@ -15,7 +15,7 @@ enum {
     /* About as many as a large GPU runs at once. More would add only what a block costs at its end: handing
      * on its part of a row. */
     RESIDENT_BLOCKS = 1024,
-    /* Each ends by adding to the same few bins, one after another. */
+    /* They all add to the same bins, one after another, so more would only wait. */
     MOST_BLOCKS_WITH_BINS = 512,
     FIRST_FORMAT_WITH_VECTORS = 2
 };

@@ -83,18 +83,32 @@ SLUICE_KERNEL(count_far, (SLUICE_IN(int64_t, x), SLUICE_BINS(int64_t, counts), S
               sluice_scatter_add(counts, x, 1);
               sluice_scatter_add(all, 0, 1);)
 
-/* The first bins fill their share of shared memory, so the spare bin lies between them and the second. */
+static void check_far(int64_t bins)
+{
+    const int64_t indices[] = {bins - 1, bins, bins + 1, -1, INT64_C(1) << 32, (INT64_C(1) << 32) + 5,
+                               INT64_MIN};
+    const int64_t repeats = 32, count = 7 * repeats;
+    struct twin x = twin_of(SLUICE_I64, count), counts = twin_of(SLUICE_I64, bins + 2),
+                all = twin_of(SLUICE_I64, 1);
+    for (int64_t i = 0; i < count; i++)
+        HOST(int64_t, x)[i] = indices[i % 7];
+    twin_upload(x);
+    LAUNCH(count_far, sluice_range1(count), sluice_array(DEVICE(int64_t, x), count),
+           sluice_array(DEVICE(int64_t, counts), bins), sluice_array(DEVICE(int64_t, all), 1));
+    if (bins > 0)
+        HOST(int64_t, counts)[bins - 1] += repeats;
+    HOST(int64_t, all)[0] += count;
+    EXPECT_SAME(counts), EXPECT_SAME(all);
+    twins_free();
+}
+
+/* With 32 copies or with one, the first bins fill their share of shared memory. So their spares lie just
+ * before the second bins. */
 static void index_just_outside_or_beyond_32_bits_adds_nothing(void)
 {
-    const int64_t indices[] = {1023, 1024, 1025, -1, INT64_C(1) << 32, (INT64_C(1) << 32) + 5, INT64_MIN};
-    struct twin x = twin_of(SLUICE_I64, 7), counts = twin_of(SLUICE_I64, 1026), all = twin_of(SLUICE_I64, 1);
-    memcpy(x.host, indices, sizeof indices);
-    twin_upload(x);
-    LAUNCH(count_far, sluice_range1(7), sluice_array(DEVICE(int64_t, x), 7),
-           sluice_array(DEVICE(int64_t, counts), 1024), sluice_array(DEVICE(int64_t, all), 1));
-    HOST(int64_t, counts)[1023]++;
-    HOST(int64_t, all)[0] += 7;
-    EXPECT_SAME(counts), EXPECT_SAME(all);
+    check_far(0);
+    check_far(32);
+    check_far(1024);
 }
 
 const struct case_file *bin_cases(void)

@@ -11,7 +11,7 @@
 extern "C++" template <class Kernel> struct sluice_gpu_bins {
     typedef typename Kernel::frame frame;
     enum {
-        /* With more, a multiprocessor could not hold as many blocks. */
+        /* With much more, a multiprocessor would hold too few blocks. The spare bins come on top. */
         shared_words = 2048,
         most_copies = 32,
         sets = Kernel::bins > 0 ? Kernel::bins : 1,

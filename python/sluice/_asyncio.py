@@ -89,8 +89,7 @@ async def work_ends(request: _core.Request, timeout: float | None) -> None:
     request.result()
 
 
-async def _poll_then_wait(request: _core.Request, ended: _core.Event | None) -> None:
-    give_up = time.monotonic() + MOST_POLLED_SECONDS
+async def _poll_then_wait(request: _core.Request, ended: _core.Event | None, give_up: float) -> None:
     while ended and time.monotonic() < give_up:
         if ended.query():
             return
@@ -100,10 +99,10 @@ async def _poll_then_wait(request: _core.Request, ended: _core.Event | None) -> 
 
 async def work_ends_though_cancelled(request: _core.Request, ended: _core.Event | None) -> None:
     """Raises a cancellation only once the work has ended. At first it polls `ended`, if that is given."""
-    cancellation = None
+    cancellation, give_up = None, time.monotonic() + MOST_POLLED_SECONDS
     while True:
         try:
-            await _poll_then_wait(request, ended)
+            await _poll_then_wait(request, ended, give_up)
             break
         except asyncio.CancelledError as error:
             cancellation = error

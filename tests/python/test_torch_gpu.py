@@ -164,6 +164,20 @@ def test_runs_on_every_priority_at_once_keep_their_own_results(pool):
         torch.testing.assert_close(results, expected, atol=1e-3, rtol=1e-3, check_device=False)
 
 
+def test_result_on_the_host_is_refused_since_it_would_be_stale(pool):
+    pinned = torch.zeros(4).pin_memory()
+    with pytest.raises(TypeError, match="leave its results on the GPU"):
+        sluice.torch.graphed(pool, lambda x: pinned.copy_(x, non_blocking=True), torch.zeros(4))
+
+
+def test_sparse_result_stays_on_the_device(pool):
+    sparse, x = torch.eye(4, device="cuda").to_sparse_csr(), torch.ones(4)
+    graph = sluice.torch.graphed(pool, lambda x: (x + 1, sparse), x)
+    assert torch.equal(graph(x)[1].to_dense().cpu(), torch.eye(4))
+    with pytest.raises(sluice.UnsupportedError, match="sparse or nested"):
+        graph.run(x)
+
+
 def test_cancelled_run_ends_only_with_its_work(pool):
     def slow(x):
         torch.cuda._sleep(LONG_CYCLES // 4)

@@ -9,7 +9,7 @@ import torch
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only
 
 from .._core import Event
-from .._errors import InvalidError
+from .._errors import InvalidError, UnsupportedError
 from .._pool import Pool, Priority
 from ._block import current_block, stream
 from ._job import Job, pinned_like, streams_of
@@ -25,10 +25,25 @@ def _copy_by_kernel(tensor: torch.Tensor, to: torch.Tensor | None = None) -> tor
     return torch.mul(tensor, True, out=to)
 
 
-def _as_plain_bytes(tensor: torch.Tensor) -> torch.Tensor:
-    """A form of it that can be copied byte for byte."""
+def _is_dense(tensor: torch.Tensor) -> bool:
+    return tensor.layout == torch.strided and not tensor.is_nested
+
+
+def _as_output(tensor: torch.Tensor) -> torch.Tensor:
+    """If it is dense, a form of it that can be copied byte for byte."""
+    if not tensor.is_cuda:
+        # It would be read before the replay had written it.
+        raise TypeError("a graphed function must leave its results on the GPU: run() brings them to the host")
+    if not _is_dense(tensor):
+        return tensor
     has_gaps = torch.empty_like(tensor, device="meta").stride() != tensor.stride()
     return _copy_by_kernel(tensor) if has_gaps or tensor.is_conj() or tensor.is_neg() else tensor
+
+
+def _copy_out(job: Job, output: object, to_host: bool) -> object:
+    if not isinstance(output, torch.Tensor):
+        return output
+    return job._download(output) if to_host else _copy_by_kernel(output)
 
 
 def _describe(inputs: _Tensors) -> list[tuple[torch.dtype, tuple[int, ...]]]:
@@ -75,12 +90,13 @@ class _Capture:
             with torch.cuda.stream(own):
                 self._inputs = [_copy_by_kernel(example.to(device)) for example in examples]
                 for _ in range(WARM_UP_CALLS):
-                    outputs = tree_map_only(torch.Tensor, _as_plain_bytes, _checked(function(*self._inputs)))
+                    outputs = tree_map_only(torch.Tensor, _as_output, _checked(function(*self._inputs)))
                     tree_map_only(torch.Tensor, _copy_by_kernel, outputs)
             self._theirs = torch.cuda.CUDAGraph(keep_graph=True)  # It owns the graph's memory.
             with torch.cuda.graph(self._theirs, stream=own, capture_error_mode="thread_local"):
-                outputs = tree_map_only(torch.Tensor, _as_plain_bytes, function(*self._inputs))
+                outputs = tree_map_only(torch.Tensor, _as_output, function(*self._inputs))
         self._outputs, self._structure = tree_flatten(outputs)
+        self.is_dense = all(_is_dense(each) for each in self._outputs if isinstance(each, torch.Tensor))
         self._graph = pool._copy_graph(self._theirs.raw_cuda_graph())
         self._function = function  # It owns the weights.
         self._lock = threading.Lock()
@@ -103,12 +119,7 @@ class _Capture:
                     else:
                         job._copy(own, tensor)
                 job.stream._launch(self._graph)
-                copies = [
-                    (job._download(each) if to_host and each.is_cuda else _copy_by_kernel(each))
-                    if isinstance(each, torch.Tensor)
-                    else each
-                    for each in self._outputs
-                ]
+                copies = [_copy_out(job, each, to_host) for each in self._outputs]
             finally:
                 self._last_use = job.stream._mark()
                 job._keep(self)
@@ -135,7 +146,7 @@ class Graphed(Generic[_Result]):
     ) -> _Result:
         """A whole request on a lease of its own, from tensors on the host to new ones there.
 
-        It takes less of Python's time than a block, and so pauses lower work for less. `timeout` is for
+        It spends less time in Python than a block, and so pauses lower work for less. `timeout` is for
         getting the stream.
         """
         staged = self._prepare(inputs, priority)
@@ -165,6 +176,8 @@ class Graphed(Generic[_Result]):
                 "run() and run_async() take tensors on the host: for those on the GPU, call the function "
                 "inside sluice.torch.stream()"
             )
+        if self._capture and not self._capture.is_dense:
+            raise UnsupportedError("run() and run_async() cannot bring sparse or nested results to the host")
         return self._stage(inputs) if priority == "urgent" else None
 
     def _stage(self, inputs: _Tensors) -> _Tensors:

@@ -24,6 +24,7 @@ from pathlib import Path
 
 import torch
 import transformers
+from aiohttp import web
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "examples"))
 import embedding_service as example
@@ -96,10 +97,19 @@ class Forgetful(example.Service):
 RUNNERS: dict[str, Callable[[str], example.Runner]] = {"sluice": example.OnSluice, "priorities": OnPriorities}
 
 
+async def stay_awake(request: web.Request) -> web.Response:
+    """For the searches alone. A core that slept between them would make load seem to cost nothing."""
+    while time.monotonic() < float(request.query["until"]):
+        await asyncio.sleep(0)
+    return web.Response()
+
+
 def serve(runner: str, folder: str, port: int) -> None:
     sys.stdout = sys.stderr
     torch.set_num_threads(1)  # Its threads would spin after each copy of a batch.
-    example.serve(Forgetful(folder, RUNNERS[runner]), "127.0.0.1", port)
+    application = example.make_application(Forgetful(folder, RUNNERS[runner]))
+    application.router.add_get("/awake", stay_awake)
+    example.serve(application, "127.0.0.1", port)
 
 
 # ---- The clients. Each is a process, so that none waits for another's interpreter. ----
@@ -122,6 +132,12 @@ def index_documents(port: int, start: float, end: float) -> int:
         ask(connection, "/documents", body)
         ended.append(time.monotonic())
     return len(texts) * sum(start <= at < end for at in ended)
+
+
+def keep_awake(port: int, end: float) -> int:
+    """In place of the indexers. It indexes nothing."""
+    ask(http.client.HTTPConnection("127.0.0.1", port), f"/awake?until={end}")
+    return 0
 
 
 def search(port: int, start: float, count: int, gap: float) -> list[float]:
@@ -163,6 +179,7 @@ def measure(
     """Returns the searches' latencies, and the documents a second."""
     start, seconds = time.monotonic() + 1.5 * WARM_UP_SECONDS, count / rate
     indexed = [clients.submit(index_documents, port, start, start + seconds) for _ in range(indexers)]
+    indexed = indexed or [clients.submit(keep_awake, port, start + seconds)]
     return search(port, start, count, 1 / rate), sum(each.result() for each in indexed) / seconds
 
 

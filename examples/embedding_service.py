@@ -230,9 +230,9 @@ def make_application(service: Service) -> web.Application:
     return application
 
 
-def serve(service: Service, host: str, port: int) -> None:
+def serve(application: web.Application, host: str, port: int) -> None:
     """A client that disconnects has its handler cancelled, which gives up its place or its stream."""
-    web.run_app(make_application(service), host=host, port=port, handler_cancellation=True, access_log=None)
+    web.run_app(application, host=host, port=port, handler_cancellation=True, access_log=None)
 
 
 def main() -> None:
@@ -246,7 +246,7 @@ def main() -> None:
     parser.add_argument("--port", type=int, default=8080)
     arguments = parser.parse_args()
     try:
-        serve(Service(arguments.model, OnSluice), arguments.host, arguments.port)
+        serve(make_application(Service(arguments.model, OnSluice)), arguments.host, arguments.port)
     except (OSError, ValueError, sluice.Error) as error:
         raise SystemExit(f"cannot start: {error}") from error
 

@@ -37,8 +37,8 @@ foreach kind : ['ring', 'lease']
   endif
 endforeach
 
-# AMD's GPUs cannot record, so the host is the backend that every machine has for this.
+# AMD's GPUs cannot record, so they are hidden. That leaves NVIDIA's, or else the host.
 foreach name, example : plain_examples
-  test('example_@0@_graph'.format(name), example, suite: 'examples',
-       env: {'SLUICE_POOL_BACKEND': 'host', 'SLUICE_POOL_KIND': 'lease', 'SLUICE_POOL_SUBMIT': 'graph'})
+  test('example_@0@_graph'.format(name), example, depends: gpu_modules, suite: 'examples',
+       env: {'HIP_VISIBLE_DEVICES': '-1', 'SLUICE_POOL_KIND': 'lease', 'SLUICE_POOL_SUBMIT': 'graph'})
 endforeach

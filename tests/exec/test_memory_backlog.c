@@ -88,6 +88,7 @@ TEST(allocation_and_free_make_a_few_queries_however_many_frees_are_queued)
 TEST(trim_asks_once_about_each_busy_stream)
 {
     need_counts();
+    SKIP_IF_RECORDING("a free has no event to ask about until its record is submitted");
     open_all();
     struct gate *gate = queue_frees(3, BACKLOG);
     long queries = simulated_own_counts().queries;
@@ -232,7 +233,7 @@ TEST(threads_that_free_each_others_blocks_lose_none_and_share_none)
     for (int i = 0; i < COUNT(threads); i++)
         join(threads[i]);
     assert_int_equal(faults, 0);
-    assert_ok(sluice_exec_free(&execs[0], passed_on));
+    assert_ok(sluice_exec_free(&execs[0], atomic_exchange(&passed_on, NULL)));
     close_all();
     assert_ok(sluice_memory_trim(world.device, SLUICE_MEMORY_PINNED, 0));
     assert_int_equal(usage_of(SLUICE_MEMORY_PINNED).in_use, 0);
@@ -255,6 +256,7 @@ TEST(child_of_a_fork_can_use_the_caches_that_other_threads_were_using)
     if (world.backend != SLUICE_BACKEND_HOST)
         SKIP("no GPU runtime survives a fork");
     open_all();
+    must_stop = false;
     pthread_t threads[3];
     for (int i = 0; i < COUNT(threads); i++)
         threads[i] = spawn(allocate_until_stopped, &execs[i]);
@@ -284,5 +286,5 @@ int main(int argc, char **argv)
         cmocka_unit_test(threads_that_free_each_others_blocks_lose_none_and_share_none),
         cmocka_unit_test(child_of_a_fork_can_use_the_caches_that_other_threads_were_using),
     };
-    return RUN(tests);
+    return RUN_IN_MODES(tests, "", RECORDING);
 }

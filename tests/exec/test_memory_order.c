@@ -214,6 +214,7 @@ TEST(allocation_that_must_fail_does_not_hide_idle_blocks_from_another_thread)
     open_both();
     size_t too_much = per_cent_of_device(90);
     void *large = allocate(&first, SLUICE_MEMORY_DEVICE, per_cent_of_device(85));
+    must_stop = false;
     pthread_t thread = spawn(ask_for_too_much, &too_much);
     int failures = 0;
     for (int i = 0; i < 20000; i++) {
@@ -243,5 +244,5 @@ int main(int argc, char **argv)
         cmocka_unit_test(full_device_serves_a_stream_from_its_own_queued_free_and_never_stalls_in_vain),
         cmocka_unit_test(allocation_that_must_fail_does_not_hide_idle_blocks_from_another_thread),
     };
-    return RUN(tests);
+    return RUN_IN_MODES(tests, "", RECORDING);
 }

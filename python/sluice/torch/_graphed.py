@@ -12,7 +12,8 @@ from .._core import Event
 from .._errors import InvalidError, UnsupportedError
 from .._pool import Pool, Priority
 from ._block import current_block, stream
-from ._job import Job, pinned_like, streams_of
+from ._job import Job, pinned_like
+from ._streams import streams_of
 
 WARM_UP_CALLS = 3
 

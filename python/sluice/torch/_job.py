@@ -2,8 +2,6 @@
 
 import asyncio
 import inspect
-import logging
-import weakref
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,33 +13,9 @@ from .._asyncio import work_ends_though_cancelled
 from .._core import Event, Stream
 from .._errors import UnsupportedError
 from .._pool import Pool, Priority
+from ._streams import streams_of
 
-MOST_STREAMS_WITHOUT_WARNING = 8
 MOST_KEPT_WITHOUT_EVENT = 16
-
-
-class PoolStreams:
-    """A pool's streams, as PyTorch knows them."""
-
-    def __init__(self, pool: Pool) -> None:
-        options = pool.options
-        self._name = options["name"]
-        self._by_handle: dict[int, torch.cuda.Stream] = {}
-        self.records = options["submit"] == "graph"
-        self.is_gpu = options["backend"] != "host"
-        self.device = torch.device("cuda", int(options["device"])) if self.is_gpu else torch.device("cpu")
-
-    def wrap(self, handle: int) -> torch.cuda.Stream:
-        if handle not in self._by_handle:
-            self._by_handle[handle] = torch.cuda.ExternalStream(handle, self.device)
-            if len(self._by_handle) == MOST_STREAMS_WITHOUT_WARNING + 1:
-                logging.getLogger("sluice").warning(
-                    'PyTorch has now used %d streams of pool "%s", and keeps freed memory for each of them '
-                    "apart: size=2 is usually enough to fill the GPU",
-                    len(self._by_handle),
-                    self._name,
-                )
-        return self._by_handle[handle]
 
 
 class Kept:
@@ -59,14 +33,8 @@ class Kept:
             self._batches.popleft()
 
 
-_pools: weakref.WeakKeyDictionary[Pool, PoolStreams] = weakref.WeakKeyDictionary()
-
 # What was kept for work whose wait was cut short, as by Ctrl-C. That work may still be using it.
 _kept_for_good: list[object] = []
-
-
-def streams_of(pool: Pool) -> PoolStreams:
-    return _pools.get(pool) or _pools.setdefault(pool, PoolStreams(pool))
 
 
 def pinned_like(on_device: torch.Tensor) -> torch.Tensor:

@@ -6,9 +6,12 @@
 
 enum {
     KERNELS = 8,
-    /* So that with sample=100 each round has a timed lease, and the median cannot leave those out. */
-    JOBS = 100,
-    ROUNDS = 101
+    /* So that with sample=100 each round has timed leases, and the median cannot leave those out. */
+    JOBS = 200,
+    ROUNDS = 7,
+    /* Two pools that are alike can differ by more than timing costs, so one pair is not enough. */
+    PAIRS = 25,
+    WARM_UP_NS = 25000000
 };
 
 /* Until the last job has ended on the device. */
@@ -27,30 +30,52 @@ static int64_t time_jobs(void *pools, int way)
     return now_ns() - start;
 }
 
-static void compare(const char *kind, int sample)
+static struct standing race_new_pools(const char *kind, int sample, int first)
 {
-    char options[128];
-    (void)snprintf(options, sizeof options, "%s sample=%d", kind, sample);
-    sluice_pool *pools[] = {create_pool(options), create_pool(kind)};
+    char timed[128];
+    (void)snprintf(timed, sizeof timed, "%s sample=%d", kind, sample);
+    sluice_pool *pools[2];
+    for (int turn = 0; turn < 2; turn++) {
+        int way = (first + turn) % 2;
+        pools[way] = create_pool(way == 0 ? timed : kind);
+        for (int64_t spent = 0; spent < WARM_UP_NS;)
+            spent += time_jobs(pools, way);
+    }
     struct standing times = race(time_jobs, pools, 2, ROUNDS);
     sluice_pool_stats stats;
     CHECK_SLUICE(sluice_pool_get_stats(pools[0], SLUICE_NORMAL, &stats, sizeof stats));
-    printf("| `%s` | %d | %.0f | %.1f | %+.2f | %.3f |\n", kind, sample, (double)stats.latency.count,
-           times.peer_ns / JOBS / 1e3, (times.own_ns - times.peer_ns) / JOBS / 1e3,
-           times.own_ns / times.peer_ns);
+    if (sample > 0 && stats.latency.count == 0)
+        stop(timed, "no lease was timed");
     for (int way = 0; way < 2; way++)
         CHECK_SLUICE(sluice_pool_destroy(pools[way]));
+    return times;
+}
+
+static void compare(const char *kind, int sample)
+{
+    int64_t plain[PAIRS], added[PAIRS];
+    for (int pair = 0; pair < PAIRS; pair++) {
+        struct standing times = race_new_pools(kind, sample, pair % 2);
+        plain[pair] = (int64_t)(times.peer_ns / JOBS);
+        added[pair] = (int64_t)((times.own_ns - times.peer_ns) / JOBS);
+    }
+    sort_samples(plain, PAIRS);
+    sort_samples(added, PAIRS);
+    double job_ns = (double)percentile(plain, PAIRS, 50), added_ns = (double)percentile(added, PAIRS, 50);
+    printf("| `%s` | %d | %.1f | %+.2f | %+.2f to %+.2f | %.3f |\n", kind, sample, job_ns / 1e3,
+           added_ns / 1e3, (double)percentile(added, PAIRS, 25) / 1e3,
+           (double)percentile(added, PAIRS, 75) / 1e3, 1 + added_ns / job_ns);
 }
 
 int main(void)
 {
     static const char *const kinds[] = {"kind=ring", "kind=lease", "kind=lease submit=graph"};
-    /* The first compares two pools that are alike, and so shows the noise. */
+    /* The first compares pools that are alike, and so shows the noise. */
     static const int samples[] = {0, 100, 1};
     sluice_device_properties properties;
     CHECK_SLUICE(sluice_request_queues(32));
     open_gpu(&properties);
-    printf("%s\n\n| Pool | `sample` | Leases timed | µs a job without it | Added | Ratio |\n"
+    printf("%s\n\n| Pool | `sample` | µs a job without it | Added | Its quartiles | Ratio |\n"
            "| --- | ---: | ---: | ---: | ---: | ---: |\n",
            properties.name);
     for (size_t kind = 0; kind < sizeof kinds / sizeof *kinds; kind++)

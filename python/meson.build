@@ -7,7 +7,7 @@ python.install_sources(
 )
 python.install_sources(
   'sluice/torch/__init__.py', 'sluice/torch/_block.py', 'sluice/torch/_graphed.py', 'sluice/torch/_job.py',
-  'sluice/torch/_memory.py', 'sluice/torch/_streams.py', 'sluice/torch/_task_scope.py',
+  'sluice/torch/_loop.py', 'sluice/torch/_memory.py', 'sluice/torch/_streams.py', 'sluice/torch/_task_scope.py',
   subdir: 'sluice/torch',
 )
 

@@ -1,7 +1,6 @@
 """Waiting in an event loop. Each loop watches one descriptor, for all its waiters on all pools."""
 
 import asyncio
-import time
 import weakref
 from typing import TYPE_CHECKING
 
@@ -10,9 +9,6 @@ from ._errors import TimeoutError
 
 if TYPE_CHECKING:
     from ._pool import Priority
-
-# Waking a sleeping loop adds a few hundred microseconds, which matters only to short work.
-MOST_POLLED_SECONDS = 0.002
 
 
 class _Watcher:
@@ -87,24 +83,3 @@ async def work_ends(request: _core.Request, timeout: float | None) -> None:
     if not await _is_decided(request, timeout):
         raise TimeoutError(f"the work on this stream did not end within {timeout} s")
     request.result()
-
-
-async def _poll_then_wait(request: _core.Request, ended: _core.Event | None, give_up: float) -> None:
-    while ended and time.monotonic() < give_up:
-        if ended.query():
-            return
-        await asyncio.sleep(0)
-    await work_ends(request, None)
-
-
-async def work_ends_though_cancelled(request: _core.Request, ended: _core.Event | None) -> None:
-    """Raises a cancellation only once the work has ended. At first it polls `ended`, if that is given."""
-    cancellation, give_up = None, time.monotonic() + MOST_POLLED_SECONDS
-    while True:
-        try:
-            await _poll_then_wait(request, ended, give_up)
-            break
-        except asyncio.CancelledError as error:
-            cancellation = error
-    if cancellation:
-        raise cancellation

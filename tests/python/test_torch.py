@@ -290,8 +290,24 @@ def urgent_block_polls_at_first_and_waits_though_cancelled(pool):
 
     for seconds, sleeps in ((60, False), (0, True)):
         until(lambda: pool.stats("urgent").draining == 0)
-        with patch.object(sluice._asyncio, "MOST_POLLED_SECONDS", seconds):
+        with patch.object(sluice.torch._loop, "MOST_POLLED_SECONDS", seconds):
             assert asyncio.run(main()) == sleeps
+
+
+def urgent_block_keeps_the_loop_for_short_work_but_only_once_a_turn(pool):
+    async def keeps_loop(priority):
+        gate, turn = Gate(), asyncio.create_task(asyncio.sleep(0))
+        async with sluice.torch.stream(pool, priority) as block:
+            gate.hold(handle := block.stream.handle)
+            threading.Timer(0.05, gate.open).start()
+        assert is_idle(handle)
+        return not turn.done()
+
+    async def main():
+        return [await keeps_loop(priority) for priority in ("normal", "urgent", "urgent", "urgent")]
+
+    with patch.object(sluice.torch._loop, "MOST_BLOCKED_SECONDS", 60):
+        assert asyncio.run(main()) == [False, True, False, True]
 
 
 def blocks_end_though_their_pool_is_closed_meanwhile(_):
@@ -331,5 +347,6 @@ def test_blocks_on_a_simulated_gpu():
         long_block_lets_go_of_copies_only_once_they_have_ended(pool)
         closing_a_generator_waits_for_its_block_and_keeps_nothing(pool)
         urgent_block_polls_at_first_and_waits_though_cancelled(pool)
+        urgent_block_keeps_the_loop_for_short_work_but_only_once_a_turn(pool)
         blocks_end_though_their_pool_is_closed_meanwhile(pool)
         many_streams_get_one_warning(pool)

@@ -9,10 +9,10 @@ from traceback import walk_tb
 
 import torch
 
-from .._asyncio import work_ends_though_cancelled
 from .._core import Event, Stream
 from .._errors import UnsupportedError
 from .._pool import Pool, Priority
+from ._loop import work_ends_soon, work_ends_though_cancelled
 from ._streams import streams_of
 
 MOST_KEPT_WITHOUT_EVENT = 16
@@ -125,11 +125,14 @@ class Job:
             ended.synchronize()
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        is_urgent, may_await = self._priority == "urgent", not _destroys_task(error)
         with self._ending():
             with self.stream:
+                if is_urgent and may_await and work_ends_soon(self.stream):
+                    return
                 notice = self.stream._notice()
-                ended = self.stream._mark() if self._priority == "urgent" else None
-            if _destroys_task(error):
-                _kept_for_good.append(self._kept)
-            else:
+                ended = self.stream._mark() if is_urgent else None
+            if may_await:
                 await work_ends_though_cancelled(notice, ended)
+            else:
+                _kept_for_good.append(self._kept)

@@ -1,0 +1,50 @@
+"""Awaiting a job's work. For urgent work the loop first blocks, then polls, and only then sleeps."""
+
+import asyncio
+import time
+import weakref
+
+from .._asyncio import work_ends
+from .._core import Event, Request, Stream
+
+# Another handler can take about this long, so for shorter work it is quicker to keep the loop.
+MOST_BLOCKED_SECONDS = 0.0005
+# Waking a sleeping loop adds a few hundred microseconds, which matters only to short work.
+MOST_POLLED_SECONDS = 0.002
+
+_blocked_in_this_turn: weakref.WeakSet[asyncio.AbstractEventLoop] = weakref.WeakSet()
+
+
+def work_ends_soon(stream: Stream) -> bool:
+    """It blocks the loop, but only once a turn, so that a run of urgent jobs cannot starve other tasks."""
+    loop = asyncio.get_running_loop()
+    if loop in _blocked_in_this_turn:
+        return False
+    _blocked_in_this_turn.add(loop)
+    loop.call_soon(_blocked_in_this_turn.discard, loop)
+    give_up = time.monotonic() + MOST_BLOCKED_SECONDS
+    while not stream.query():
+        if time.monotonic() >= give_up:
+            return False
+    return True
+
+
+async def _poll_then_wait(request: Request, ended: Event | None, give_up: float) -> None:
+    while ended and time.monotonic() < give_up:
+        if ended.query():
+            return
+        await asyncio.sleep(0)
+    await work_ends(request, None)
+
+
+async def work_ends_though_cancelled(request: Request, ended: Event | None) -> None:
+    """Raises a cancellation only once the work has ended. At first it polls `ended`, if that is given."""
+    cancellation, give_up = None, time.monotonic() + MOST_POLLED_SECONDS
+    while True:
+        try:
+            await _poll_then_wait(request, ended, give_up)
+            break
+        except asyncio.CancelledError as error:
+            cancellation = error
+    if cancellation:
+        raise cancellation

@@ -78,8 +78,10 @@ class OnPriorities:
             graph.replay()
             on_host = result.to("cpu", non_blocking=True)
             ended = stream.record_event()
+        if tier == "urgent":
+            ended.synchronize()  # It gives a lower p99 than to poll and let other handlers in.
         while not ended.query():
-            await asyncio.sleep(0 if tier == "urgent" else 0.001)
+            await asyncio.sleep(0.001)
         return on_host
 
     def metrics(self) -> str:
@@ -98,7 +100,7 @@ RUNNERS: dict[str, Callable[[str], example.Runner]] = {"sluice": example.OnSluic
 
 
 async def stay_awake(request: web.Request) -> web.Response:
-    """For the searches alone. A core that slept between them would make load seem to cost nothing."""
+    """A core that has slept is slow, and it would sleep more with no load than with it."""
     while time.monotonic() < float(request.query["until"]):
         await asyncio.sleep(0)
     return web.Response()
@@ -134,10 +136,8 @@ def index_documents(port: int, start: float, end: float) -> int:
     return len(texts) * sum(start <= at < end for at in ended)
 
 
-def keep_awake(port: int, end: float) -> int:
-    """In place of the indexers. It indexes nothing."""
+def keep_awake(port: int, end: float) -> None:
     ask(http.client.HTTPConnection("127.0.0.1", port), f"/awake?until={end}")
-    return 0
 
 
 def search(port: int, start: float, count: int, gap: float) -> list[float]:
@@ -179,8 +179,10 @@ def measure(
     """Returns the searches' latencies, and the documents a second."""
     start, seconds = time.monotonic() + 1.5 * WARM_UP_SECONDS, count / rate
     indexed = [clients.submit(index_documents, port, start, start + seconds) for _ in range(indexers)]
-    indexed = indexed or [clients.submit(keep_awake, port, start + seconds)]
-    return search(port, start, count, 1 / rate), sum(each.result() for each in indexed) / seconds
+    awake = clients.submit(keep_awake, port, start + seconds)
+    latencies = search(port, start, count, 1 / rate)
+    awake.result()
+    return latencies, sum(each.result() for each in indexed) / seconds
 
 
 def compare(ports: dict[str, int], arguments: argparse.Namespace, clients: ProcessPoolExecutor) -> None:
@@ -204,8 +206,8 @@ def main() -> None:
     parser.add_argument("--rate", type=float, default=100, help="searches a second")
     parser.add_argument("--indexers", type=int, default=8, help="clients that send documents without pause")
     arguments = parser.parse_args()
-    forking = multiprocessing.get_context("fork")
-    with ProcessPoolExecutor(arguments.indexers, forking) as clients, tempfile.TemporaryDirectory() as folder:
+    clients = ProcessPoolExecutor(arguments.indexers + 1, multiprocessing.get_context("fork"))
+    with clients, tempfile.TemporaryDirectory() as folder:
         clients.submit(int).result()  # It forks now, before this process has threads.
         save_model(folder)
         with ExitStack() as stack:

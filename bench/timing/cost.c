@@ -3,15 +3,18 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     KERNELS = 8,
     /* So that with sample=100 each round has timed leases, and the median cannot leave those out. */
     JOBS = 200,
-    ROUNDS = 7,
+    /* Even, so that each pool goes first as often. */
+    ROUNDS = 8,
     /* Two pools that are alike can differ by more than timing costs, so one pair is not enough. */
     PAIRS = 25,
-    WARM_UP_NS = 25000000
+    /* For submit=graph, until each stream has had a timed lease, whose graph has a shape of its own. */
+    WARM_UP_ROUNDS_OF_GRAPHS = 40
 };
 
 /* Until the last job has ended on the device. */
@@ -38,8 +41,8 @@ static struct standing race_new_pools(const char *kind, int sample, int first)
     for (int turn = 0; turn < 2; turn++) {
         int way = (first + turn) % 2;
         pools[way] = create_pool(way == 0 ? timed : kind);
-        for (int64_t spent = 0; spent < WARM_UP_NS;)
-            spent += time_jobs(pools, way);
+        for (int left = strstr(kind, "graph") ? WARM_UP_ROUNDS_OF_GRAPHS : 2; left > 0; left--)
+            (void)time_jobs(pools, way);
     }
     struct standing times = race(time_jobs, pools, 2, ROUNDS);
     sluice_pool_stats stats;

@@ -44,6 +44,13 @@ static inline bool priority_records(const sluice_pool_options *options, sluice_p
     return options->submit == SLUICE_SUBMIT_GRAPH && priority_classes[priority].records;
 }
 
+/* Whether that priority's leases hold off the driver's calls for records. */
+static inline bool priority_holds_off(const sluice_pool_options *options, sluice_priority priority)
+{
+    return options->submit == SLUICE_SUBMIT_GRAPH && options->isolation != SLUICE_ISOLATION_NONE &&
+           !priority_classes[priority].records;
+}
+
 /* `function` is for the message. */
 sluice_status priority_check(const char *function, sluice_priority priority);
 

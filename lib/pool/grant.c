@@ -51,6 +51,13 @@ bool grant_has_stamp_in_stream(const sluice_lease *lease)
     return lease->token & TOKEN_TIMED && samples_start_in_stream(set_of_lease(lease));
 }
 
+/* NULL unless the set's leases hold records off. */
+static struct holdoff *holdoff_of(const struct stream_set *set)
+{
+    struct recorder_table *table = set_holds_off(set) ? table_of(set->device) : NULL;
+    return table ? &table->holdoff : NULL;
+}
+
 /* ---- The end ---- */
 
 /* A ring's pool may have been destroyed already, and pause_end() only compares the user's address. */
@@ -69,6 +76,9 @@ sluice_status grant_end(const sluice_lease *lease, enum lease_work work)
     if (!recorder) {
         end_sample(lease, ending);
         end_pause(lease, lease->stream, work);
+        struct holdoff *holdoff = lease->token & TOKEN_RING ? NULL : holdoff_of(set_of_lease(lease));
+        if (holdoff)
+            holdoff_end(holdoff);
         return SLUICE_OK;
     }
     if (work == WORK_PENDING)
@@ -137,6 +147,9 @@ sluice_status grant_begin(sluice_pool *pool, sluice_priority priority, uint32_t 
                           struct asker asker)
 {
     struct stream_set *set = &pool->sets[priority];
+    struct holdoff *holdoff = holdoff_of(set);
+    if (holdoff)
+        holdoff_begin(holdoff, clock_now());
     sluice_status status = SLUICE_OK;
     for (sluice_lease *lease = leases; lease < leases + count; lease++) {
         *lease = (sluice_lease){set_stream(set, token_index(lease->token)), pool,

@@ -1,4 +1,4 @@
-/* What begins and ends with a lease on the slow paths: its pause, its record and its timing. */
+/* What begins and ends with a lease on the slow paths: its pause, holdoff, record and timing. */
 #ifndef SLUICE_POOL_GRANT_H
 #define SLUICE_POOL_GRANT_H
 

@@ -1,5 +1,7 @@
 #include "record/backlog.h"
 
+#include "record/table.h"
+
 #include <stdlib.h>
 
 struct step *step_create(enum step_kind kind, struct cached_event *event)
@@ -45,10 +47,12 @@ sluice_status backlog_query_stream(struct backlog *backlog)
 {
     if (backlog->bypasses > 0 && device_is_usable(backlog->stream.device))
         return SLUICE_NOT_READY;
-    sluice_status status = backlog->may_be_busy ? DEVICE_CALL(backlog->stream.device, "query a stream",
-                                                              stream_query, backlog->stream.native)
-                                                : SLUICE_OK;
-    if (status == SLUICE_OK && backlog->may_be_busy)
+    if (!backlog->may_be_busy)
+        return SLUICE_OK;
+    table_wait_for_holdoff(backlog->stream.device);
+    sluice_status status =
+        DEVICE_CALL(backlog->stream.device, "query a stream", stream_query, backlog->stream.native);
+    if (status == SLUICE_OK)
         backlog_note_idle(backlog);
     return status;
 }
@@ -146,6 +150,7 @@ static sluice_status issue_free(sluice_stream stream, void *memory)
 
 static sluice_status issue(sluice_stream stream, const struct step *step)
 {
+    table_wait_for_holdoff(stream.device);
     switch (step->kind) {
     case STEP_LAUNCH:
         return DEVICE_CALL(stream.device, "launch a graph", graphs->launch, step->executable->native,
@@ -167,8 +172,9 @@ sluice_status backlog_advance(struct backlog *backlog, enum quota_rule rule)
 {
     for (struct step *step; (step = step_at(backlog->steps.first));) {
         sluice_status status = admit_step(backlog, step, rule);
-        if (status == SLUICE_OK && step->kind == STEP_LAUNCH && backlog->observer)
-            backlog->observer->before_launch(backlog->observer, step->lease, backlog->stream);
+        struct launch_observer *observer = backlog_observer(backlog, step->lease);
+        if (status == SLUICE_OK && step->kind == STEP_LAUNCH && observer)
+            observer->before_launch(observer, step->lease, backlog->stream);
         if (status == SLUICE_OK)
             status = issue(backlog->stream, step);
         if (status != SLUICE_OK)

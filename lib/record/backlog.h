@@ -9,6 +9,7 @@
 
 /* For timing. Each runs under the recorder's lock, and may make vendor calls. */
 struct launch_observer {
+    uint64_t lease_bit; /* It hears only of the leases that have this. */
     /* A record that has work is about to end. What this queues on the stream is its last work. */
     void (*before_submit)(struct launch_observer *observer, uint64_t lease, sluice_stream stream);
     /* The lease has work that is in no record: a graph of the program's, or a bypass. */
@@ -57,6 +58,12 @@ struct backlog {
     atomic_int kernels;
     int64_t ticket; /* For those kernels, until they are granted; then 0. */
 };
+
+/* NULL if nobody observes that lease. */
+static inline struct launch_observer *backlog_observer(const struct backlog *backlog, uint64_t lease)
+{
+    return backlog->observer && lease & backlog->observer->lease_bit ? backlog->observer : NULL;
+}
 
 enum quota_rule {
     WITHIN_QUOTA,

@@ -2,6 +2,7 @@ library_sources += files(
   'backlog.c',
   'executable.c',
   'graph_cache.c',
+  'holdoff.c',
   'launcher.c',
   'postponed.c',
   'record.c',

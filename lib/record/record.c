@@ -84,8 +84,10 @@ sluice_status record_inspect(struct recorder *recorder, enum record_state *state
 static bool take_capture_lock(struct recorder *recorder)
 {
     bool is_needed = backend_of(recorder)->captures && device_is_usable(recorder->stream.device);
-    if (is_needed)
+    if (is_needed) {
+        holdoff_wait(&recorder->table->holdoff);
         spin_lock_take(&recorder->table->capture_lock);
+    }
     return is_needed;
 }
 
@@ -150,6 +152,7 @@ static sluice_status take_graph(struct recorder *recorder, void **graph, struct 
 static sluice_status add_launch(struct recorder *recorder, void *graph, struct graph_shape shape)
 {
     struct executable *executable;
+    holdoff_wait(&recorder->table->holdoff);
     sluice_status status = graph_cache_find(&recorder->cache, graph, shape, &executable);
     if (executable) {
         recorder->counts.cache_hits++;
@@ -219,7 +222,7 @@ sluice_status record_end(struct recorder *recorder, bool records_on)
                                : SLUICE_OK;
     if (status != SLUICE_OK)
         return status;
-    struct launch_observer *observer = recorder->backlog.observer;
+    struct launch_observer *observer = backlog_observer(&recorder->backlog, recorder->lease);
     enum record_state state;
     if (observer && record_inspect(recorder, &state) == SLUICE_OK && state == RECORD_HAS_WORK)
         observer->before_submit(observer, recorder->lease, recorder->stream);
@@ -287,7 +290,7 @@ sluice_status record_add_step(struct recorder *recorder, struct step *step, enum
         list_push_back(&recorder->after_record, &step->link);
         return SLUICE_OK;
     }
-    struct launch_observer *observer = recorder->backlog.observer;
+    struct launch_observer *observer = backlog_observer(&recorder->backlog, recorder->lease);
     if (observer && step->kind == STEP_LAUNCH)
         observer->before_unrecorded(observer, recorder->lease);
     record_leave_second_stream(recorder);

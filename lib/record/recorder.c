@@ -145,7 +145,7 @@ void recorder_expect_release(struct recorder *recorder, uint64_t lease)
 {
     if (lock(recorder) != SLUICE_OK)
         return;
-    struct launch_observer *observer = recorder->backlog.observer;
+    struct launch_observer *observer = backlog_observer(&recorder->backlog, recorder->lease);
     enum record_state state;
     if (observer && recorder->lease == lease && !recorder->discard_cause &&
         record_inspect(recorder, &state) == SLUICE_OK && state == RECORD_EMPTY)
@@ -296,7 +296,7 @@ static sluice_status try_bypass(struct recorder *recorder, void **native)
     status = or_discarded(recorder, status);
     if (status == SLUICE_OK)
         status = backlog_begin_bypass(&recorder->backlog);
-    struct launch_observer *observer = recorder->backlog.observer;
+    struct launch_observer *observer = backlog_observer(&recorder->backlog, recorder->lease);
     if (status == SLUICE_OK && observer) {
         observer->before_unrecorded(observer, recorder->lease);
         observer->before_launch(observer, recorder->lease, recorder->backlog.stream);

@@ -6,6 +6,7 @@
 #include "base/spin_lock.h"
 #include "base/wakeup.h"
 #include "device/device.h"
+#include "record/holdoff.h"
 #include "record/quota.h"
 
 enum {
@@ -37,6 +38,9 @@ struct recorder_table {
     struct spin_lock capture_lock;
     atomic_int open_records; /* Negative while none may begin. */
     struct quota quota;
+
+    char more_padding[CACHE_LINE_PAIR];
+    struct holdoff holdoff;
 };
 
 /* NULL if this process has made no such pool on the device. */
@@ -44,6 +48,14 @@ static inline struct recorder_table *table_of(const sluice_device *device)
 {
     struct recorder_table *table = atomic_load(&device->recorders);
     return UNLIKELY(table) && table->epoch == process_epoch() ? table : NULL;
+}
+
+/* Before a call of the driver on behalf of a record. */
+static inline void table_wait_for_holdoff(const sluice_device *device)
+{
+    const struct recorder_table *table = table_of(device);
+    if (table)
+        holdoff_wait(&table->holdoff);
 }
 
 /* These three give NULL if there is none, or if memory has run out. A new entry is zeroed, and has

@@ -198,6 +198,8 @@ static bool sweep_stream_dropping_lock(struct stream_set *set, struct completion
         if (left == 0)
             return first_unfinished == UINT64_MAX;
         set_unlock(set);
+        if (set_records(set))
+            table_wait_for_holdoff(set->device);
         sluice_status answer = event_query(completion->event, "query an event");
         bool has_ended = poll_judge(set->device, answer, &completion->failures);
         set_lock(set);

@@ -121,7 +121,8 @@ void set_free(struct stream_set *set)
 static enum route route_for(const struct stream_set *set)
 {
     uint32_t limit = set->limit;
-    if (limit == 0 || set->halt != SLUICE_OK || set_pauses(set) || set_records(set) || set->timed_every > 0)
+    if (limit == 0 || set->halt != SLUICE_OK || set_pauses(set) || set_records(set) || set_holds_off(set) ||
+        set->timed_every > 0)
         return ROUTE_NONE;
     if (!set_is_ring(set))
         return ROUTE_LEASE;

@@ -13,7 +13,7 @@
 
 /* Which fast path an acquire takes. Everything that could refuse it is folded in, to make one test. */
 enum route {
-    ROUTE_NONE,        /* The set is empty or halted, or its leases pause, record or may be timed. */
+    ROUTE_NONE,        /* The set is empty or halted, or its leases need more than a stream. */
     ROUTE_MASKED_RING, /* A shared ring whose size is a power of two. */
     ROUTE_SCALED_RING, /* Any other shared ring. */
     ROUTE_THREAD_RING,
@@ -115,6 +115,12 @@ static inline bool set_pauses(const struct stream_set *set)
 static inline bool set_records(const struct stream_set *set)
 {
     return priority_records(set->options, set->priority);
+}
+
+/* Only a driver that captures makes threads take turns. */
+static inline bool set_holds_off(const struct stream_set *set)
+{
+    return priority_holds_off(set->options, set->priority) && set->device->backend->records->captures;
 }
 
 /* How many streams exist and are not parked, or about to be. */

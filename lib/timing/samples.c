@@ -147,7 +147,7 @@ void samples_tag(struct set_timing *timing, uint64_t token, const char tag[SLUIC
 static struct sample *lock_and_find(struct set_timing *timing, uint64_t token)
 {
     pthread_mutex_lock(&timing->lock);
-    return token & TOKEN_TIMED ? find(timing, token) : NULL;
+    return find(timing, token);
 }
 
 static void note_submit(struct sample *sample)
@@ -203,5 +203,5 @@ static bool wants_last_submit(struct launch_observer *observer, uint64_t token)
     return wants;
 }
 
-const struct launch_observer samples_observer = {before_submit, before_unrecorded, before_launch,
+const struct launch_observer samples_observer = {TOKEN_TIMED, before_submit, before_unrecorded, before_launch,
                                                  wants_last_submit};

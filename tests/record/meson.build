@@ -53,6 +53,12 @@ foreach name, worlds : {
   endforeach
 endforeach
 
+program = executable('test_holdoff', 'test_holdoff.c', '../../lib/record/holdoff.c', '../../lib/base/clock.c',
+                     include_directories: private_include, link_with: graph_steps, dependencies: rig)
+foreach world : recording_gpus
+  test('graph_holdoff', program, args: world, kwargs: settings_in[world])
+endforeach
+
 if has_cpp
   program = executable('test_graph_owners', 'test_owners.cpp', link_with: graph_steps, dependencies: rig)
   foreach world : recording_gpus

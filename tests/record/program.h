@@ -53,9 +53,10 @@ struct runtime {
     bool (*destroy_graph)(void *graph);
     bool (*launch_directly)(void *graph, void *stream); /* It waits for the stream. */
 
-    /* Each gives a new graph, or NULL on failure. The simulated runtime has neither function. */
+    /* Each gives a new graph, or NULL on failure. The simulated runtime has none of these. */
     void *(*nest)(void *graph); /* With that one as its only node. It destroys it. */
     void *(*make_conditional_graph)(void);
+    void *(*make_fill_graph)(void *to, unsigned value, unsigned element_bytes, size_t count);
 };
 
 extern const struct kernels simulated_kernels, nvidia_kernels;

@@ -145,6 +145,17 @@ static void *make_conditional_graph(void)
                    works(cudaGraphAddNode(&node, graph, NULL, NULL, 0, &parameters));
     return is_well ? graph : NULL;
 }
+
+static void *make_fill_graph(void *to, unsigned value, unsigned element_bytes, size_t count)
+{
+    cudaGraph_t graph;
+    cudaGraphNode_t node;
+    struct cudaMemsetParams fill = {
+        .dst = to, .value = value, .elementSize = element_bytes, .width = count, .height = 1};
+    bool is_well =
+        works(cudaGraphCreate(&graph, 0)) && works(cudaGraphAddMemsetNode(&node, graph, NULL, 0, &fill));
+    return is_well ? graph : NULL;
+}
 #endif
 
 /* The driver may set up what branches need at their first launch, and wait for running kernels to do so. */
@@ -189,5 +200,6 @@ const struct runtime RUNTIME = {
 #ifdef HAS_NESTED_GRAPHS
     .nest = nest,
     .make_conditional_graph = make_conditional_graph,
+    .make_fill_graph = make_fill_graph,
 #endif
 };

@@ -271,6 +271,32 @@ TEST(graph_with_a_conditional_node_is_refused)
     assert_ok(sluice_pool_destroy(pool));
 }
 
+/* An isolated pool replaces a fill by a kernel, but only if all of an element's bytes are alike. */
+TEST(fills_of_wide_elements_keep_their_values)
+{
+    enum {
+        ELEMENTS = 5,
+        BYTES = 32
+    };
+    if (!runtime->make_fill_graph)
+        SKIP("this runtime fills only bytes");
+    static const struct {
+        uint32_t value, bytes;
+    } fills[] = {{0x0707, 2}, {0x0107, 2}, {0x07070707, 4}, {0x01070707, 4}, {7, 4}};
+    sluice_pool *pool = make_pool("size=1 isolation=queue queues=32");
+    for (int i = 0; i < COUNT(fills); i++) {
+        uint8_t *filled = pinned_bytes(BYTES), wanted[BYTES] = {0};
+        for (size_t element = 0; element < ELEMENTS; element++)
+            memcpy(wanted + element * fills[i].bytes, &fills[i].value, fills[i].bytes);
+        sluice_graph *graph =
+            adopt(pool, runtime->make_fill_graph(filled, fills[i].value, fills[i].bytes, ELEMENTS));
+        run_once(graph, pool, SLUICE_URGENT);
+        assert_memory_equal(filled, wanted, BYTES);
+        assert_ok(sluice_graph_destroy(graph));
+    }
+    assert_ok(sluice_pool_destroy(pool));
+}
+
 enum {
     DELAY_US = 10000,
     /* The most by which a device's time may be misread. */
@@ -338,6 +364,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(graph_that_does_not_fit_one_partition_still_runs_in_the_other),
         cmocka_unit_test(kernels_of_child_graphs_move_too),
         cmocka_unit_test(graph_with_a_conditional_node_is_refused),
+        cmocka_unit_test(fills_of_wide_elements_keep_their_values),
         cmocka_unit_test(timed_lease_lasts_until_its_graph_has_ended),
     };
     return RUN_IN_MODES(tests, "kind=lease", RECORDING);

@@ -78,7 +78,7 @@ sluice_status grant_end(const sluice_lease *lease, enum lease_work work)
         end_pause(lease, lease->stream, work);
         struct holdoff *holdoff = lease->token & TOKEN_RING ? NULL : holdoff_of(set_of_lease(lease));
         if (holdoff)
-            holdoff_end(holdoff);
+            holdoff_end(holdoff, lease->stream.native, clock_now());
         return SLUICE_OK;
     }
     if (work == WORK_PENDING)
@@ -125,6 +125,9 @@ static sluice_status begin(struct stream_set *set, sluice_lease *lease, struct a
         lease->token |= new_generation();
     lease->token |= (pauses ? TOKEN_PAUSES : 0) | (is_timed ? TOKEN_TIMED : 0);
 
+    struct holdoff *holdoff = holdoff_of(set);
+    if (holdoff)
+        holdoff_begin(holdoff, lease->stream.native, clock_now());
     if (timing)
         grant_count_job(lease->pool, set->priority, token_index(lease->token));
     struct pause_grant pause = {0};
@@ -147,9 +150,6 @@ sluice_status grant_begin(sluice_pool *pool, sluice_priority priority, uint32_t 
                           struct asker asker)
 {
     struct stream_set *set = &pool->sets[priority];
-    struct holdoff *holdoff = holdoff_of(set);
-    if (holdoff)
-        holdoff_begin(holdoff, clock_now());
     sluice_status status = SLUICE_OK;
     for (sluice_lease *lease = leases; lease < leases + count; lease++) {
         *lease = (sluice_lease){set_stream(set, token_index(lease->token)), pool,

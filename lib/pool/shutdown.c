@@ -77,7 +77,7 @@ static struct outstanding sweep_and_count(sluice_pool *pool, bool doubts_idle)
         set_lock(set);
         if (doubts_idle)
             lane_doubt_idle(&set->lane);
-        (void)completions_sweep_dropping_lock(set);
+        (void)completions_sweep_dropping_lock(set, false);
         poll_many_dropping_lock(set, set->lane.draining.length);
         set_unlock(set);
     }

@@ -1,7 +1,5 @@
 #include "record/backlog.h"
 
-#include "record/table.h"
-
 #include <stdlib.h>
 
 struct step *step_create(enum step_kind kind, struct cached_event *event)
@@ -49,7 +47,6 @@ sluice_status backlog_query_stream(struct backlog *backlog)
         return SLUICE_NOT_READY;
     if (!backlog->may_be_busy)
         return SLUICE_OK;
-    table_wait_for_holdoff(backlog->stream.device);
     sluice_status status =
         DEVICE_CALL(backlog->stream.device, "query a stream", stream_query, backlog->stream.native);
     if (status == SLUICE_OK)
@@ -150,7 +147,6 @@ static sluice_status issue_free(sluice_stream stream, void *memory)
 
 static sluice_status issue(sluice_stream stream, const struct step *step)
 {
-    table_wait_for_holdoff(stream.device);
     switch (step->kind) {
     case STEP_LAUNCH:
         return DEVICE_CALL(stream.device, "launch a graph", graphs->launch, step->executable->native,
@@ -172,6 +168,8 @@ sluice_status backlog_advance(struct backlog *backlog, enum quota_rule rule)
 {
     for (struct step *step; (step = step_at(backlog->steps.first));) {
         sluice_status status = admit_step(backlog, step, rule);
+        if (status == SLUICE_OK)
+            holdoff_wait(backlog->holdoff);
         struct launch_observer *observer = backlog_observer(backlog, step->lease);
         if (status == SLUICE_OK && step->kind == STEP_LAUNCH && observer)
             observer->before_launch(observer, step->lease, backlog->stream);

@@ -5,6 +5,7 @@
 
 #include "device/cached_event.h"
 #include "record/executable.h"
+#include "record/holdoff.h"
 #include "record/quota.h"
 
 /* For timing. Each runs under the recorder's lock, and may make vendor calls. */
@@ -49,6 +50,7 @@ struct backlog {
     sluice_stream stream;             /* Where the steps go. */
     struct quota *quota;              /* NULL without isolation. */
     struct launch_observer *observer; /* May be NULL. */
+    struct holdoff *holdoff;
     struct list steps;
     bool may_be_busy;
     int bypasses; /* Calls that are about to queue work without the lock. The stream is not idle meanwhile. */

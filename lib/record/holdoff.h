@@ -1,9 +1,11 @@
 /* The driver serves one thread at a time, and its calls for a graph are long. So those calls wait for a
- * moment after an urgent lease begins, which is when its launches are made. It is over when zeroed. */
+ * moment after an urgent lease begins, which is when its launches are made. A race between these functions
+ * can only end a holdoff early, so they take no lock. */
 #ifndef SLUICE_RECORD_HOLDOFF_H
 #define SLUICE_RECORD_HOLDOFF_H
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -11,16 +13,24 @@ enum {
     HOLDOFF_US = 50
 };
 
+/* There is none when it is zeroed. */
 struct holdoff {
-    _Atomic int64_t began, ends;
+    _Atomic int64_t began, ends, next_allowed;
+    /* Those of the lease that began it. */
+    _Atomic(void *) stream;
+    atomic_int thread;
 };
 
-/* It does nothing too soon after the last one, so that graphs always have half of the time. */
-void holdoff_begin(struct holdoff *holdoff, int64_t now);
+/* It does nothing until as much time has passed as the last one took, so records have half of the time. */
+void holdoff_begin(struct holdoff *holdoff, void *stream, int64_t now);
 
-void holdoff_end(struct holdoff *holdoff);
+/* It does nothing if another stream began it. */
+void holdoff_end(struct holdoff *holdoff, const void *stream, int64_t now);
 
-/* Spins, since a sleep would last longer. It does not wait for one that begins meanwhile. */
-void holdoff_wait(const struct holdoff *holdoff);
+bool holdoff_is_on(const struct holdoff *holdoff);
+
+/* Spins, since a sleep would last longer, but not for one that begins meanwhile. On the thread that began it,
+ * it ends it instead: that thread is not launching urgent work. */
+void holdoff_wait(struct holdoff *holdoff);
 
 #endif

@@ -85,8 +85,10 @@ static bool take_capture_lock(struct recorder *recorder)
 {
     bool is_needed = backend_of(recorder)->captures && device_is_usable(recorder->stream.device);
     if (is_needed) {
+        /* First, since the lock's holder may be waiting for this thread's own holdoff. */
         holdoff_wait(&recorder->table->holdoff);
         spin_lock_take(&recorder->table->capture_lock);
+        holdoff_wait(&recorder->table->holdoff);
     }
     return is_needed;
 }

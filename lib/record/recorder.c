@@ -85,6 +85,7 @@ sluice_status recorder_create(sluice_stream stream, struct stream_traits traits,
     recorder->is_isolated = group->is_isolated;
     recorder->backlog.quota = group->shares_quota ? &table->quota : NULL;
     recorder->backlog.observer = group->observer;
+    recorder->backlog.holdoff = &table->holdoff;
     recorder->counts = (struct record_counts){0};
     recorder->entry.native = stream.native;
     return unlock(recorder, SLUICE_OK);

@@ -50,14 +50,6 @@ static inline struct recorder_table *table_of(const sluice_device *device)
     return UNLIKELY(table) && table->epoch == process_epoch() ? table : NULL;
 }
 
-/* Before a call of the driver on behalf of a record. */
-static inline void table_wait_for_holdoff(const sluice_device *device)
-{
-    const struct recorder_table *table = table_of(device);
-    if (table)
-        holdoff_wait(&table->holdoff);
-}
-
 /* These three give NULL if there is none, or if memory has run out. A new entry is zeroed, and has
  * that size. */
 struct recorder_table *table_open(sluice_device *device);

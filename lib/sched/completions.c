@@ -198,8 +198,6 @@ static bool sweep_stream_dropping_lock(struct stream_set *set, struct completion
         if (left == 0)
             return first_unfinished == UINT64_MAX;
         set_unlock(set);
-        if (set_records(set))
-            table_wait_for_holdoff(set->device);
         sluice_status answer = event_query(completion->event, "query an event");
         bool has_ended = poll_judge(set->device, answer, &completion->failures);
         set_lock(set);
@@ -216,7 +214,7 @@ static bool sweep_stream_dropping_lock(struct stream_set *set, struct completion
     return false;
 }
 
-bool completions_sweep_dropping_lock(struct stream_set *set)
+bool completions_sweep_dropping_lock(struct stream_set *set, bool obeys_holdoff)
 {
     struct list *busy = &set->completions.busy_queues;
     if (!busy->first || set->completions.is_being_swept)
@@ -226,6 +224,10 @@ bool completions_sweep_dropping_lock(struct stream_set *set)
     LIST_FOR_EACH (link, busy)
         collect(queue_at(link));
     for (size_t left = busy->length; left > 0; left--) {
+        if (obeys_holdoff && set_is_held_off(set)) {
+            is_cut_short = true;
+            break;
+        }
         struct completion_queue *queue = queue_at(busy->first);
         is_cut_short |= sweep_stream_dropping_lock(set, queue);
         list_remove(busy, &queue->link);

@@ -41,8 +41,8 @@ void completions_destroy(struct stream_set *set);
 /* ---- Under the lock ---- */
 
 /* Posts those whose work has ended, up to a few dozen a stream. Returns whether it left some that
- * may have. */
-bool completions_sweep_dropping_lock(struct stream_set *set);
+ * may have, as it does at a holdoff if it obeys those. */
+bool completions_sweep_dropping_lock(struct stream_set *set, bool obeys_holdoff);
 
 /* How many have yet to be posted. */
 uint64_t completions_count(struct stream_set *set);

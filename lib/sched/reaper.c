@@ -46,8 +46,13 @@ static size_t tend(struct stream_set *set, struct round *round)
 {
     set_lock(set);
     set->promised_poll = POLL_SOON;
-    round->is_cut_short |= completions_sweep_dropping_lock(set);
-    size_t due = others_poll(set) ? 0 : set->lane.draining.length;
+    /* It comes back and does not wait, since the urgent set needs it meanwhile. */
+    bool is_held_off = set_is_held_off(set);
+    if (is_held_off)
+        round->next_timeout = clock_min(round->next_timeout, clock_deadline(HOLDOFF_US));
+    else
+        round->is_cut_short |= completions_sweep_dropping_lock(set, true);
+    size_t due = is_held_off || others_poll(set) ? 0 : set->lane.draining.length;
     round->made_progress |= poll_many_dropping_lock(set, due < SLICE ? due : SLICE);
     round->next_timeout = clock_min(round->next_timeout, expire_timers(set));
 

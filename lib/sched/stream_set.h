@@ -123,6 +123,12 @@ static inline bool set_holds_off(const struct stream_set *set)
     return priority_holds_off(set->options, set->priority) && set->device->backend->records->captures;
 }
 
+static inline bool set_is_held_off(const struct stream_set *set)
+{
+    const struct recorder_table *table = set_records(set) ? table_of(set->device) : NULL;
+    return table && holdoff_is_on(&table->holdoff);
+}
+
 /* How many streams exist and are not parked, or about to be. */
 static inline uint32_t set_size(const struct stream_set *set)
 {

@@ -53,7 +53,8 @@ foreach name, worlds : {
   endforeach
 endforeach
 
-program = executable('test_holdoff', 'test_holdoff.c', '../../lib/record/holdoff.c', '../../lib/base/clock.c',
+program = executable('test_holdoff', 'test_holdoff.c',
+                     '../../lib/record/holdoff.c', '../../lib/base/clock.c', '../../lib/base/process.c',
                      include_directories: private_include, link_with: graph_steps, dependencies: rig)
 foreach world : recording_gpus
   test('graph_holdoff', program, args: world, kwargs: settings_in[world])

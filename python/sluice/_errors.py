@@ -65,11 +65,12 @@ def error_for(status: str, message: str) -> Error:
     return _BY_STATUS.get(status, Error)(message)
 
 
-def unknown_keyword(function: str, *names: str) -> TypeError:
-    """For the arguments of an acquire."""
+def unknown_keyword(
+    function: str, *names: str, known: tuple[str, ...] = ("priority", "timeout", "tag", "urgent")
+) -> TypeError:
+    """By default, for the arguments of an acquire."""
     import difflib
 
-    known = ("priority", "timeout", "tag", "urgent")
-    nearest = difflib.get_close_matches(names[0], known, 1)
+    nearest = ["priority"] if names[0] == "urgent" else difflib.get_close_matches(names[0], known, 1)
     hint = f"did you mean {nearest[0]!r}?" if nearest else f"it takes {', '.join(known)}"
     return TypeError(f"{function}() got an unexpected keyword argument {names[0]!r}: {hint}")

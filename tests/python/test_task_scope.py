@@ -119,6 +119,21 @@ def test_task_that_cancels_itself_or_lets_a_cancellation_through_is_cancelled(pl
     play(main())
 
 
+@pytest.mark.parametrize("suspends", [False, True])
+def test_cancellation_is_not_lost_if_the_task_returns_at_once(play, suspends):
+    async def client():
+        async with scope("a"):
+            if suspends:
+                await asyncio.sleep(0)
+            asyncio.current_task().cancel("why")
+
+    async def main():
+        with pytest.raises(asyncio.CancelledError, match="why" if sys.version_info >= (3, 11) else None):
+            await asyncio.create_task(client())
+
+    play(main())
+
+
 @pytest.mark.skipif(sys.version_info < (3, 11), reason="timeout() and TaskGroup are from Python 3.11")
 def test_timeouts_task_groups_and_failed_futures_work_inside(play):
     async def fail():

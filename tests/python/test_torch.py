@@ -8,13 +8,13 @@ import logging
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
 import sluice
-from conftest import until
+from conftest import LOOPS, new_loop, until
 from simulated import Gate, is_idle, on_simulated_gpu
 
 torch = pytest.importorskip("torch")
@@ -84,6 +84,26 @@ def test_run_is_a_whole_request_on_a_lease_of_its_own(pool, is_async):
         run(x[:2])
     with pytest.raises(sluice.InvalidError, match="on the host"):
         run(x.as_subclass(OnGpu))
+    with pytest.raises(TypeError, match="did you mean 'priority'"):
+        run(x, urgent=True)
+
+
+def test_wrong_keyword_of_a_block_gets_a_hint(pool):
+    with pytest.raises(TypeError, match="did you mean 'inputs'"):
+        sluice.torch.stream(pool, input=())
+
+
+@pytest.mark.parametrize("priority", ["normal", "urgent"])
+def test_run_of_jobs_lets_other_tasks_in(play, pool, priority):
+    graph = sluice.torch.graphed(pool, lambda: None)
+
+    async def main():
+        other = asyncio.create_task(asyncio.sleep(0))
+        for _ in range(6):
+            await graph.run_async(priority=priority)
+        assert other.done()
+
+    play(main())
 
 
 # ---- On the simulated runtime ----
@@ -294,20 +314,26 @@ def urgent_block_polls_at_first_and_waits_though_cancelled(pool):
             assert asyncio.run(main()) == sleeps
 
 
-def urgent_block_keeps_the_loop_for_short_work_but_only_once_a_turn(pool):
-    async def keeps_loop(priority):
-        gate, turn = Gate(), asyncio.create_task(asyncio.sleep(0))
-        async with sluice.torch.stream(pool, priority) as block:
-            gate.hold(handle := block.stream.handle)
-            threading.Timer(0.05, gate.open).start()
+def urgent_block_keeps_the_loop_once_a_turn_while_its_work_is_short(pool):
+    async def keeps_loop(priority, seconds):
+        gate, turns = Gate(), []
+        asyncio.get_running_loop().call_soon(turns.append, 1)
+        with patch.object(sluice.torch._loop, "MOST_BLOCKED_SECONDS", seconds):
+            async with sluice.torch.stream(pool, priority) as block:
+                gate.hold(handle := block.stream.handle)
+                threading.Timer(0.02, gate.open).start()
         assert is_idle(handle)
-        return not turn.done()
+        return not turns
 
     async def main():
-        return [await keeps_loop(priority) for priority in ("normal", "urgent", "urgent", "urgent")]
+        assert not await keeps_loop("normal", 60)
+        for _ in range(sluice.torch._loop.MOST_LONG_WAITS):
+            await keeps_loop("urgent", 0)
+        assert [await keeps_loop("urgent", 60) for _ in range(4)] == [False, True, False, True]
 
-    with patch.object(sluice.torch._loop, "MOST_BLOCKED_SECONDS", 60):
-        assert asyncio.run(main()) == [False, True, False, True]
+    for name in LOOPS:
+        with closing(new_loop(name)) as loop:
+            loop.run_until_complete(main())
 
 
 def blocks_end_though_their_pool_is_closed_meanwhile(_):
@@ -347,6 +373,6 @@ def test_blocks_on_a_simulated_gpu():
         long_block_lets_go_of_copies_only_once_they_have_ended(pool)
         closing_a_generator_waits_for_its_block_and_keeps_nothing(pool)
         urgent_block_polls_at_first_and_waits_though_cancelled(pool)
-        urgent_block_keeps_the_loop_for_short_work_but_only_once_a_turn(pool)
+        urgent_block_keeps_the_loop_once_a_turn_while_its_work_is_short(pool)
         blocks_end_though_their_pool_is_closed_meanwhile(pool)
         many_streams_get_one_warning(pool)

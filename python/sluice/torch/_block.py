@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 
 import torch
 
-from .._errors import InvalidError
+from .._errors import InvalidError, unknown_keyword
 from .._pool import Pool, Priority
 from ._job import Job, pinned_like
 from ._memory import StreamRecorder
@@ -128,6 +128,7 @@ def stream(
     *,
     inputs: Iterable[torch.Tensor] | torch.Tensor | None = None,
     record_streams: bool = True,
+    **unknown: None,
 ) -> Block:
     """Runs a `with` or `async with` block on one of the pool's streams. `timeout` is for getting the stream.
 
@@ -138,4 +139,6 @@ def stream(
     PyTorch's allocator is told about each tensor that enters or outlives the block, which costs a few
     microseconds for each call of PyTorch. With `record_streams=False` that is up to you.
     """
+    if unknown:
+        raise unknown_keyword("stream", *unknown, known=("priority", "timeout", "inputs", "record_streams"))
     return Block(pool, priority, timeout, inputs, record_streams)

@@ -9,7 +9,7 @@ import torch
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only
 
 from .._core import Event
-from .._errors import InvalidError, UnsupportedError
+from .._errors import InvalidError, UnsupportedError, unknown_keyword
 from .._pool import Pool, Priority
 from ._block import current_block, stream
 from ._job import Job, pinned_like
@@ -143,21 +143,33 @@ class Graphed(Generic[_Result]):
             return self._replay(block, self._stage(inputs), to_host=False)
 
     def run(
-        self, *inputs: torch.Tensor, priority: Priority = "normal", timeout: float | None = None
+        self,
+        *inputs: torch.Tensor,
+        priority: Priority = "normal",
+        timeout: float | None = None,
+        **unknown: None,
     ) -> _Result:
         """A whole request on a lease of its own, from tensors on the host to new ones there.
 
         It spends less time in Python than a block, and so pauses lower work for less. `timeout` is for
         getting the stream.
         """
+        if unknown:
+            raise unknown_keyword("run", *unknown, known=("priority", "timeout"))
         staged = self._prepare(inputs, priority)
         with Job(self._pool, priority, timeout, []) as job:
             return self._replay(job, staged or self._stage(inputs), to_host=True)
 
     async def run_async(
-        self, *inputs: torch.Tensor, priority: Priority = "normal", timeout: float | None = None
+        self,
+        *inputs: torch.Tensor,
+        priority: Priority = "normal",
+        timeout: float | None = None,
+        **unknown: None,
     ) -> _Result:
         """As run(). Once the work is queued, a cancellation is held back until it has ended."""
+        if unknown:
+            raise unknown_keyword("run_async", *unknown, known=("priority", "timeout"))
         staged = self._prepare(inputs, priority)
         async with Job(self._pool, priority, timeout, []) as job:
             return self._replay(job, staged or self._stage(inputs), to_host=True)

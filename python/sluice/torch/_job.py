@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ import torch
 from .._core import Event, Stream
 from .._errors import UnsupportedError
 from .._pool import Pool, Priority
-from ._loop import work_ends_soon, work_ends_though_cancelled
+from ._loop import work_ends_though_cancelled
 from ._streams import streams_of
 
 MOST_KEPT_WITHOUT_EVENT = 16
@@ -124,15 +125,20 @@ class Job:
                 ended = self.stream._mark()
             ended.synchronize()
 
+    async def _release_and_await(self, is_urgent: bool) -> None:
+        with self.stream:
+            if is_urgent and self._streams.urgent_waits.block_for(self.stream):
+                return
+            notice = self.stream._notice()
+            ended = self.stream._mark() if is_urgent else None
+        await work_ends_though_cancelled(notice, ended)
+
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        is_urgent, may_await = self._priority == "urgent", not _destroys_task(error)
+        is_urgent, began = self._priority == "urgent", time.monotonic()
         with self._ending():
-            with self.stream:
-                if is_urgent and may_await and work_ends_soon(self.stream):
-                    return
-                notice = self.stream._notice()
-                ended = self.stream._mark() if is_urgent else None
-            if may_await:
-                await work_ends_though_cancelled(notice, ended)
-            else:
+            if _destroys_task(error):
                 _kept_for_good.append(self._kept)
+                return
+            await self._release_and_await(is_urgent)
+        if is_urgent:
+            self._streams.urgent_waits.note(time.monotonic() - began)

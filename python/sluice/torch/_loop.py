@@ -9,24 +9,35 @@ from .._core import Event, Request, Stream
 
 # Another handler can take about this long, so for shorter work it is quicker to keep the loop.
 MOST_BLOCKED_SECONDS = 0.0005
+# After this many longer waits in a row, to block would only delay other requests.
+MOST_LONG_WAITS = 3
 # Waking a sleeping loop adds a few hundred microseconds, which matters only to short work.
 MOST_POLLED_SECONDS = 0.002
 
 _blocked_in_this_turn: weakref.WeakSet[asyncio.AbstractEventLoop] = weakref.WeakSet()
 
 
-def work_ends_soon(stream: Stream) -> bool:
-    """It blocks the loop, but only once a turn, so that a run of urgent jobs cannot starve other tasks."""
-    loop = asyncio.get_running_loop()
-    if loop in _blocked_in_this_turn:
-        return False
-    _blocked_in_this_turn.add(loop)
-    loop.call_soon(_blocked_in_this_turn.discard, loop)
-    give_up = time.monotonic() + MOST_BLOCKED_SECONDS
-    while not stream.query():
-        if time.monotonic() >= give_up:
+class UrgentWaits:
+    """How a pool's latest urgent waits went, which says whether the next is worth blocking for."""
+
+    def __init__(self) -> None:
+        self._long_in_a_row = 0
+
+    def note(self, seconds: float) -> None:
+        self._long_in_a_row = self._long_in_a_row + 1 if seconds > MOST_BLOCKED_SECONDS else 0
+
+    def block_for(self, stream: Stream) -> bool:
+        """Returns whether the work has ended. It blocks only once a turn, or other tasks could starve."""
+        loop = asyncio.get_running_loop()
+        if self._long_in_a_row >= MOST_LONG_WAITS or loop in _blocked_in_this_turn:
             return False
-    return True
+        _blocked_in_this_turn.add(loop)
+        loop.call_soon(_blocked_in_this_turn.discard, loop)
+        give_up = time.monotonic() + MOST_BLOCKED_SECONDS
+        while not stream.query():
+            if time.monotonic() >= give_up:
+                return False
+        return True
 
 
 async def _poll_then_wait(request: Request, ended: Event | None, give_up: float) -> None:
@@ -42,6 +53,9 @@ async def work_ends_though_cancelled(request: Request, ended: Event | None) -> N
     cancellation, give_up = None, time.monotonic() + MOST_POLLED_SECONDS
     while True:
         try:
+            # Or a run of jobs that have no work left would never let the loop turn.
+            if not cancellation:
+                await asyncio.sleep(0)
             await _poll_then_wait(request, ended, give_up)
             break
         except asyncio.CancelledError as error:

@@ -6,6 +6,7 @@ import weakref
 import torch
 
 from .._pool import Pool
+from ._loop import UrgentWaits
 
 MOST_STREAMS_WITHOUT_WARNING = 8
 
@@ -17,6 +18,7 @@ class PoolStreams:
         options = pool.options
         self._name = options["name"]
         self._by_handle: dict[int, torch.cuda.Stream] = {}
+        self.urgent_waits = UrgentWaits()
         self.records = options["submit"] == "graph"
         self.is_gpu = options["backend"] != "host"
         self.device = torch.device("cuda", int(options["device"])) if self.is_gpu else torch.device("cpu")

@@ -78,7 +78,7 @@ class _Runner(asyncio.Future[None]):
                 awaited = coroutine.throw(error) if error else coroutine.send(None)
         # A task refuses these calls, which it makes on its own base class.
         except StopIteration as stop:
-            asyncio.Future.set_result(self.task, stop.value)
+            self._finish(stop.value)
         except asyncio.CancelledError as cancellation:
             asyncio.Future.cancel(self.task, *cancellation.args[:1])
         except BaseException as failure:
@@ -94,6 +94,16 @@ class _Runner(asyncio.Future[None]):
         if sys.version_info >= (3, 14):
             asyncio.future_discard_from_awaited_by(self, self.task)
         del self.task, self._wake_task
+
+    def _finish(self, result: object) -> None:
+        """As in any task, a cancellation that the coroutine has not seen wins over its result."""
+        task: Any = self.task
+        if self._cancellation:
+            asyncio.Future.cancel(task, *self._cancellation.args)
+        elif task._must_cancel:  # It came in the first step, before the task was waiting on this.
+            asyncio.Future.cancel(task, task._cancel_message)
+        else:
+            asyncio.Future.set_result(task, result)
 
     def _wait_for(self, awaited: Any) -> None:  # noqa: ANN401
         if awaited is None:

@@ -22,6 +22,7 @@ groups:
           summary: "{{ $value | humanizePercentage }} of the urgent leases of pool {{ $labels.pool }} miss their goal"
           description: The service's log names the part that was slow, and what to try.
 
+      # A ring does not track its leases, so this is for lease pools.
       - alert: SluiceLeaseForgotten
         expr: sluice_oldest_lease_seconds > 300
         labels:

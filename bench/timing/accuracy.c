@@ -9,6 +9,9 @@
 enum {
     LEASES = 200,
     CLOCK_READINGS = 5,
+    /* An error is small if it is within either. */
+    CLOSE_NS = 20000,
+    CLOSE_PERCENT = 5,
     OBSTACLE_NS = 1000000,
     PATIENCE_NS = 2000000000
 };
@@ -65,16 +68,18 @@ static int64_t clock_offset_ns(const struct bench *bench)
     return least;
 }
 
-static sluice_pool_stats stats_after(sluice_pool *pool, uint64_t samples)
+/* From the arguments of that lease's slice in the trace. */
+static void read_pools_parts(sluice_pool *pool, const char *tag, int64_t parts_ns[PARTS])
 {
-    sluice_pool_stats stats;
-    int64_t deadline = now_ns() + PATIENCE_NS;
-    do
-        CHECK_SLUICE(sluice_pool_get_stats(pool, SLUICE_NORMAL, &stats, sizeof stats));
-    while (stats.latency.count < samples && now_ns() < deadline);
-    if (stats.latency.count != samples)
-        stop("the pool", "it did not time every second lease");
-    return stats;
+    static const char *const keys[PARTS] = {"\"wait_us\": ", "\"start_us\": ", "\"run_us\": "};
+    static char trace[1 << 20];
+    const char *slice = sluice_pool_trace(pool, trace, sizeof trace) > 0 ? strstr(trace, tag) : NULL;
+    for (enum part part = 0; part < PARTS; part++) {
+        const char *key = slice ? strstr(slice, keys[part]) : NULL;
+        if (!key)
+            stop(tag, "it is not in the trace");
+        parts_ns[part] = 1000 * strtoll(key + strlen(keys[part]), NULL, 10);
+    }
 }
 
 static void send_kernel(sluice_pool *pool, int64_t ns)
@@ -85,7 +90,6 @@ static void send_kernel(sluice_pool *pool, int64_t ns)
     CHECK_SLUICE(sluice_release(&lease));
 }
 
-/* It takes the lease that the pool does not time. */
 static void set_scene(const struct bench *bench, enum obstacle obstacle)
 {
     send_kernel(bench->pool, obstacle == EARLIER_WORK ? OBSTACLE_NS : 0);
@@ -98,7 +102,8 @@ static void set_scene(const struct bench *bench, enum obstacle obstacle)
 }
 
 /* Gives the parts as the host's clock and the kernel's have them. */
-static void run_lease(const struct bench *bench, const struct scene *scene, int64_t parts_ns[PARTS])
+static void run_lease(const struct bench *bench, const struct scene *scene, const char *tag,
+                      int64_t parts_ns[PARTS])
 {
     int64_t offset = clock_offset_ns(bench);
     set_scene(bench, scene->obstacle);
@@ -107,6 +112,7 @@ static void run_lease(const struct bench *bench, const struct scene *scene, int6
     CHECK_SLUICE(sluice_acquire(bench->pool, SLUICE_NORMAL, SLUICE_FOREVER, &lease));
     int64_t granted = now_ns();
     launch_spin(lease.stream, scene->run_ns, bench->span);
+    CHECK_SLUICE(sluice_lease_tag(&lease, tag));
     int64_t queued = bench->records ? now_ns() : granted;
     CHECK_SLUICE(sluice_release(&lease));
     CHECK_SLUICE(sluice_pool_drain(bench->pool, SLUICE_FOREVER));
@@ -116,31 +122,29 @@ static void run_lease(const struct bench *bench, const struct scene *scene, int6
     parts_ns[RUN] = bench->span->ended_ns - bench->span->began_ns;
 }
 
-static int64_t total_ns(const sluice_pool_stats *stats, enum part part)
-{
-    const sluice_histogram *histograms[PARTS] = {&stats->sampled_wait, &stats->start, &stats->run};
-    return (int64_t)histograms[part]->total_us * 1000;
-}
-
 static void compare(struct bench bench, const char *kind, const struct scene *scene)
 {
     char options[128];
-    (void)snprintf(options, sizeof options, "%s size=1 sample=2", kind);
+    (void)snprintf(options, sizeof options, "%s size=1 sample=1", kind);
     bench.pool = create_pool(options);
     bench.records = strstr(kind, "submit=graph");
     send_kernel(bench.pool, 0);
 
     int64_t lengths[PARTS][LEASES], errors[PARTS][LEASES];
-    sluice_pool_stats before = stats_after(bench.pool, 1);
+    int close_count = 0;
     for (int i = 0; i < LEASES; i++) {
-        int64_t parts_ns[PARTS];
-        run_lease(&bench, scene, parts_ns);
-        sluice_pool_stats after = stats_after(bench.pool, before.latency.count + 1);
+        char tag[32];
+        (void)snprintf(tag, sizeof tag, "lease %03d", i);
+        int64_t true_ns[PARTS], pools_ns[PARTS];
+        run_lease(&bench, scene, tag, true_ns);
+        read_pools_parts(bench.pool, tag, pools_ns);
+        bool is_close = true;
         for (enum part part = 0; part < PARTS; part++) {
-            lengths[part][i] = parts_ns[part];
-            errors[part][i] = llabs(total_ns(&after, part) - total_ns(&before, part) - parts_ns[part]);
+            lengths[part][i] = true_ns[part];
+            errors[part][i] = llabs(pools_ns[part] - true_ns[part]);
+            is_close &= errors[part][i] <= CLOSE_NS || 100 * errors[part][i] <= CLOSE_PERCENT * true_ns[part];
         }
-        before = after;
+        close_count += is_close;
     }
     CHECK_SLUICE(sluice_pool_destroy(bench.pool));
 
@@ -152,7 +156,7 @@ static void compare(struct bench bench, const char *kind, const struct scene *sc
                (double)percentile(errors[part], LEASES, 50) / 1e3,
                (double)percentile(errors[part], LEASES, 99) / 1e3);
     }
-    printf("\n");
+    printf(" %.1f%% |\n", 100.0 * close_count / LEASES);
 }
 
 int main(void)
@@ -168,8 +172,8 @@ int main(void)
         .other = sluice_stream_view(other), .span = spans, .other_span = (struct span *)spans + 1};
 
     printf("%s. In µs: each part's median, and the pool's error at p50 / p99.\n\n"
-           "| Pool | Lease | Wait | Error | Start | Error | Run | Error |\n"
-           "| --- | --- | ---: | ---: | ---: | ---: | ---: | ---: |\n",
+           "| Pool | Lease | Wait | Error | Start | Error | Run | Error | All three small |\n"
+           "| --- | --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |\n",
            properties.name);
     for (size_t kind = 0; kind < sizeof kinds / sizeof *kinds; kind++)
         for (size_t scene = 0; scene < sizeof scenes / sizeof *scenes; scene++)

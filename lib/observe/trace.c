@@ -20,6 +20,7 @@ struct trace {
     int process;
     struct lease_times leases[HISTORY_LENGTH];
     size_t lease_count;
+    int64_t open_until[HISTORY_LENGTH]; /* The ends of the runs that the next lease may lie inside. */
     struct pause_span pauses[PAUSE_SPANS];
     size_t pause_count;
 };
@@ -31,11 +32,13 @@ static int track_of(const struct lease_times *lease)
     return FIRST_STREAM_TRACK + (RANKS - 1 - rank) * TOKEN_INDICES + (int)token_index(lease->token);
 }
 
-static int by_track_and_end(const void *left, const void *right)
+static int by_track_and_grant(const void *left, const void *right)
 {
     const struct lease_times *a = left, *b = right;
-    return track_of(a) != track_of(b) ? track_of(a) - track_of(b)
-                                      : (a->ended > b->ended) - (a->ended < b->ended);
+    if (track_of(a) != track_of(b))
+        return track_of(a) - track_of(b);
+    int64_t order = a->granted != b->granted ? a->granted - b->granted : a->ended - b->ended;
+    return (order > 0) - (order < 0);
 }
 
 /* Leaves the event open, for more members. */
@@ -71,8 +74,8 @@ static void write_wait(struct trace *trace, const struct lease_times *lease)
     }
 }
 
-/* `not_before` is the end of the stream's previous lease, which on a ring this one may have waited for. */
-static void write_lease(struct trace *trace, const struct lease_times *lease, int64_t not_before)
+/* Draws nothing before `not_before`. Returns where it began the run. */
+static int64_t write_lease(struct trace *trace, const struct lease_times *lease, int64_t not_before)
 {
     enum {
         SHORTEST_SHOWN_WAIT_US = 10
@@ -89,7 +92,8 @@ static void write_lease(struct trace *trace, const struct lease_times *lease, in
     char start_us[sizeof "-9223372036854775808"] = "null";
     if (!lease->lacks_start)
         (void)snprintf(start_us, sizeof start_us, "%" PRId64, lease->started - lease->queued);
-    begin_slice(trace, track_of(lease), *tag ? tag : priority, "run", started, lease->ended);
+    begin_slice(trace, track_of(lease), *tag ? tag : priority, "run", started,
+                clock_max(lease->ended, started));
     text_append(&trace->text,
                 ", \"args\": {\"priority\": \"%s\", \"stream\": %" PRIu32 ", \"wait_us\": %" PRId64
                 ", \"start_us\": %s, \"run_us\": %" PRId64 ", \"latency_us\": %" PRId64 ", \"tag\": ",
@@ -97,21 +101,29 @@ static void write_lease(struct trace *trace, const struct lease_times *lease, in
                 lease->ended - lease->started, lease->ended - lease->asked);
     text_append_quoted(&trace->text, tag);
     text_append(&trace->text, "}}");
+    return started;
 }
 
+/* Slices of one track may nest, but not overlap in part, as a ring's leases can. */
 static void write_leases(struct trace *trace)
 {
-    qsort(trace->leases, trace->lease_count, sizeof *trace->leases, by_track_and_end);
+    qsort(trace->leases, trace->lease_count, sizeof *trace->leases, by_track_and_grant);
+    size_t depth = 0;
+    int64_t not_before = 0;
     for (const struct lease_times *lease = trace->leases; lease < trace->leases + trace->lease_count;
          lease++) {
-        bool is_first = lease == trace->leases || track_of(lease - 1) != track_of(lease);
-        if (is_first) {
+        if (lease == trace->leases || track_of(lease - 1) != track_of(lease)) {
             char name[32];
             (void)snprintf(name, sizeof name, "%s %" PRIu32,
                            priority_classes[token_priority(lease->token)].name, token_index(lease->token));
             name_track(trace, track_of(lease), name);
+            depth = 0;
+            not_before = 0;
         }
-        write_lease(trace, lease, is_first ? 0 : lease[-1].ended);
+        while (depth > 0 && trace->open_until[depth - 1] < lease->ended)
+            not_before = clock_max(not_before, trace->open_until[--depth]);
+        not_before = write_lease(trace, lease, not_before);
+        trace->open_until[depth++] = lease->ended;
     }
 }
 

@@ -103,7 +103,8 @@ static int64_t stream_free_at(const struct sampler *sampler, const struct lease_
     for (uint64_t i = 0; i < sampler->collected && i < HISTORY_LENGTH; i++) {
         const struct lease_times *other = &sampler->history[i];
         if (other->token != miss->token && token_priority(other->token) == SLUICE_URGENT &&
-            token_index(other->token) == token_index(miss->token) && other->ended <= miss->ended)
+            token_index(other->token) == token_index(miss->token) && other->granted <= miss->granted &&
+            other->ended <= miss->ended)
             free_at = clock_max(free_at, other->ended);
     }
     return free_at;
@@ -131,11 +132,20 @@ static enum miss_cause cause_of(const struct lease_times *miss, struct obstacles
     return start >= run ? MISS_SLOW_START : MISS_SLOW_RUN;
 }
 
-static const char *advice_for(const sluice_pool_options *options, enum miss_cause cause)
+static const char *advice_for_full_gpu(const struct backend *backend, const sluice_pool_options *options)
 {
-    const char *for_full_gpu = options->isolation == SLUICE_ISOLATION_PAUSE
-                                   ? "a pause cannot stop blocks that are running, so try reserve_sms"
-                                   : "try isolation=pause";
+    if (!backend->pause)
+        return options->isolation == SLUICE_ISOLATION_COMPUTE ? "raise urgent_sms" : "try isolation=compute";
+    if (options->isolation != SLUICE_ISOLATION_PAUSE)
+        return "try isolation=pause";
+    return backend->partition_split ? "a pause cannot stop blocks that are running, so raise reserve_sms"
+                                    : "a pause cannot stop work that is running, so split the background's";
+}
+
+static const char *advice_for(const struct sampler *sampler, enum miss_cause cause)
+{
+    const sluice_pool_options *options = sampler->options;
+    const char *for_full_gpu = advice_for_full_gpu(sampler->device->backend, options);
     /* A ring sees the wait behind another urgent lease only if it has timed that one too. */
     if (cause == MISS_SLOW_START && options->kind == SLUICE_POOL_RING && options->sample > 1)
         return "raise urgent_size, or set sample=1 to tell which it was";
@@ -178,7 +188,7 @@ static void warn(const struct sampler *sampler, const struct lease_times *miss, 
               "an urgent lease of pool \"%s\" took %" PRId64 " us against a goal of %d (wait %" PRId64
               ", start %" PRId64 ", run %" PRId64 "): its %s was slow, as %s; %s",
               options->name, miss->ended - miss->asked, options->urgent_goal_us, miss->granted - miss->asked,
-              start, run, slow_part(miss, free_at, cause), findings[cause], advice_for(options, cause));
+              start, run, slow_part(miss, free_at, cause), findings[cause], advice_for(sampler, cause));
 }
 
 static bool may_warn(struct goal *goal, enum miss_cause cause, int64_t now)
@@ -197,7 +207,7 @@ static void watch_timeouts(struct sampler *sampler, int64_t now)
         log_write(SLUICE_LOG_WARN,
                   "an urgent acquire of pool \"%s\" timed out (%" PRIu64
                   " so far), as no urgent stream was free; %s",
-                  options->name, timeouts, advice_for(options, MISS_NO_STREAM));
+                  options->name, timeouts, advice_for(sampler, MISS_NO_STREAM));
     sampler->goal.timeouts_seen = timeouts;
 }
 

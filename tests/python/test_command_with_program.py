@@ -267,6 +267,8 @@ def test_flags_that_describe_a_load_are_refused():
 
 
 def test_missing_command_is_refused():
+    for forgetful in (["python3", "load.py"], ["--", "A=1", "python3"]):
+        assert 'put "--" before it, and "env"' in tune(*forgetful, status=2).stderr
     assert 'no command follows "--"' in tune("backend=host", "--limit", "2s", "--", status=2).stderr
     assert "--run-limit is for" in tune("backend=host", "--limit", "2s", "--run-limit", "1s", status=2).stderr
 

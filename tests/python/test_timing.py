@@ -3,8 +3,9 @@
 import asyncio
 import json
 import re
+import time
 from collections import defaultdict
-from itertools import pairwise
+from itertools import combinations, permutations
 from pathlib import Path
 
 import pytest
@@ -33,11 +34,13 @@ def tracks_of(pool):
     assert all(begun[key] <= ended[key] for key in begun)
     names = {event["tid"]: event["args"]["name"] for event in events if event["name"] == "thread_name"}
     tracks = defaultdict(list)
-    for event in sorted((e for e in events if e["ph"] == "X"), key=lambda e: (e["ts"], e["dur"])):
+    for event in sorted((e for e in events if e["ph"] == "X"), key=lambda e: e["ts"]):
         assert event["dur"] >= 0
         tracks[names[event["tid"]]].append(event)
     # Perfetto drops a slice that overlaps part of another.
-    assert all(a["ts"] + a["dur"] <= b["ts"] for track in tracks.values() for a, b in pairwise(track))
+    for track in tracks.values():
+        spans = [(event["ts"], event["ts"] + event["dur"]) for event in track]
+        assert not any(a < c < b < d for (a, b), (c, d) in combinations(spans, 2))
     return tracks
 
 
@@ -54,6 +57,21 @@ def test_trace_has_a_track_for_each_stream_and_one_for_pauses(kind):
     assert tracks.keys() == {"normal 0", "urgent 0", "pauses"}
     assert tags_of(tracks["normal 0"]) == ["a", "b"]
     assert tags_of(tracks["urgent 0"]) == ['"quoted" \\ é', "two\\x0Alines"]
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_rings_leases_that_overlap_are_nested_or_drawn_in_turn(order):
+    with sluice.Pool(backend="host", kind="ring", size=1, sample=1) as pool:
+        streams = []
+        for tag in "abc":
+            streams.append(pool.acquire(tag=tag))
+            time.sleep(0.001)
+        for count, number in enumerate(order):
+            streams[number].release()
+            until(lambda count=count: pool.stats().latency.count > count)
+        runs = [event for event in tracks_of(pool)["normal 0"] if event["cat"] == "run"]
+    assert sorted(tags_of(runs)) == ["a", "b", "c"]
+    assert all(run["dur"] == run["args"]["run_us"] for run in runs if run["name"] == "a")
 
 
 def test_trace_keeps_only_the_latest_leases():

@@ -79,7 +79,34 @@ TEST(each_miss_is_counted_and_a_cause_is_warned_of_once)
     assert_ok(sluice_pool_destroy(pool));
     assert_int_equal(times_logged("its run was slow, as the GPU was full"), 1);
     assert_contains(log_captured(), "pool \"watched\"");
-    assert_contains(log_captured(), "try isolation=pause");
+    assert_contains(log_captured(), rig_is_amd() ? "try isolation=compute" : "try isolation=pause");
+}
+
+TEST(no_reserve_is_suggested_on_the_host)
+{
+    if (world.backend != SLUICE_BACKEND_HOST)
+        SKIP("this is about the host backend");
+    sluice_pool *pool = make_watched_pool("isolation=pause pause_limit_us=10000000 pause_share=100");
+    run_too_long(pool);
+    assert_eventually(times_logged("so split the background's") == 1);
+    assert_ok(sluice_pool_destroy(pool));
+}
+
+TEST(later_lease_of_a_ring_is_not_blamed)
+{
+    sluice_pool *pool = make_watched_pool("kind=ring urgent_goal_us=50000");
+    sluice_lease slow = take_urgent(pool);
+    outlast(rig_now_us());
+    int64_t asked_at = rig_now_us();
+    sluice_lease quick = take_urgent(pool);
+    assert_ok(sluice_finish(&quick));
+    bool was_quick = rig_now_us() - asked_at < 50000;
+    assert_ok(sluice_finish(&slow));
+    assert_eventually(stats_of(pool, SLUICE_URGENT).latency.count == 2);
+    assert_ok(sluice_pool_destroy(pool));
+    if (!was_quick)
+        SKIP("the machine was so slow that the later lease missed its goal too");
+    assert_int_equal(times_logged("no urgent stream was free"), 0);
 }
 
 TEST(normal_leases_have_no_goal)
@@ -236,6 +263,8 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lease_within_its_goal_is_no_miss),
         cmocka_unit_test(each_miss_is_counted_and_a_cause_is_warned_of_once),
+        cmocka_unit_test(no_reserve_is_suggested_on_the_host),
+        cmocka_unit_test(later_lease_of_a_ring_is_not_blamed),
         cmocka_unit_test(normal_leases_have_no_goal),
         cmocka_unit_test(too_few_urgent_streams_are_named),
         cmocka_unit_test(ring_that_times_only_some_leases_does_not_blame_the_gpu_alone),

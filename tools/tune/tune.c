@@ -126,7 +126,13 @@ int run_tune(int argc, char **argv)
     struct outputs outputs = {0};
     int status;
     char **arguments = read_flags(argc, argv, tuning, &outputs, &status);
-    if (!arguments || (status = read_pool_options(arguments, &tuning->base)) != EXIT_SUCCESS)
+    if (!arguments)
+        return status;
+    status = read_pool_options(arguments, &tuning->base);
+    if (status == EXIT_USAGE && !tuning->program.command)
+        complain(0,
+                 "if that was a command, put \"--\" before it, and \"env\" before any NAME=VALUE of its own");
+    if (status != EXIT_SUCCESS)
         return status;
     if (tuning->base.urgent_size == 0)
         return complain(EXIT_USAGE, "urgent_size=0 leaves no stream for urgent requests: give 1 or more");

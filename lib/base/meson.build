@@ -4,6 +4,7 @@ base_sources = files(
   'lock.c',
   'log.c',
   'process.c',
+  'registry.c',
   'sized.c',
   'spin_lock.c',
   'status.c',

@@ -25,7 +25,7 @@ static void push_returned(struct handle_cache *cache, struct cached_handles *cac
 static void destroy_all(struct handle_cache *cache, struct list *list, sluice_device *device)
 {
     for (struct cached_handles *cached; (cached = pop(cache, list));) {
-        handle_set_destroy(&cached->set, device);
+        handle_set_destroy(&cached->set, device, false);
         cached_event_drop(cached->event);
         free(cached);
     }

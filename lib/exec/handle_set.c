@@ -5,7 +5,15 @@
 #include <stdlib.h>
 
 enum {
-    WORKSPACE_BYTES = 4 << 20
+    WORKSPACE_BYTES = 4 << 20,
+    NOT_REUSABLE = -1
+};
+
+/* One whose destruction is postponed. The key is its multiprocessors, or NOT_REUSABLE. */
+struct doomed_set {
+    struct stall stall;
+    struct handle_set set;
+    const sluice_device *device;
 };
 
 static sluice_library library_at(int index)
@@ -30,6 +38,18 @@ static sluice_status bind(struct handle_set *set, sluice_stream stream, sluice_l
     return DEVICE_CALL(device, action, handle_set_workspace, handle, set->workspace, WORKSPACE_BYTES);
 }
 
+/* Or pools that come and go beside one that records would pile their handles up. */
+static void take_over_doomed_set(struct handle_set *set, sluice_device *device, int multiprocessors)
+{
+    struct stall *stall = postponed_stall_cancel(device, multiprocessors);
+    if (!stall)
+        return;
+    struct doomed_set *doomed = CONTAINER_OF(stall, struct doomed_set, stall);
+    *set = doomed->set;
+    set->bound = 0;
+    free(doomed);
+}
+
 sluice_status handle_set_get(struct handle_set *set, sluice_stream stream, int multiprocessors,
                              sluice_library library, void **handle)
 {
@@ -38,6 +58,9 @@ sluice_status handle_set_get(struct handle_set *set, sluice_stream stream, int m
     if (!device_is_usable(device))
         return device_outcome(device, action, device_refusal(device));
 
+    if (!set->handles[0] && !set->handles[1])
+        take_over_doomed_set(set, device, multiprocessors);
+    set->multiprocessors = multiprocessors;
     void **own = &set->handles[__builtin_ctz(library)];
     void *created = NULL;
     sluice_status status =
@@ -75,12 +98,6 @@ static void destroy_now(const struct handle_set *set, const sluice_device *devic
         (void)device->backend->memory_free(device->index, SLUICE_MEMORY_DEVICE, set->workspace);
 }
 
-struct doomed_set {
-    struct stall stall;
-    struct handle_set set;
-    const sluice_device *device;
-};
-
 static void destroy_later(struct stall *stall)
 {
     struct doomed_set *doomed = CONTAINER_OF(stall, struct doomed_set, stall);
@@ -89,13 +106,18 @@ static void destroy_later(struct stall *stall)
 }
 
 /* cublasDestroy synchronises the device. With no memory to wait in, a broken record is the lesser harm. */
-void handle_set_destroy(struct handle_set *set, sluice_device *device)
+void handle_set_destroy(struct handle_set *set, sluice_device *device, bool is_idle)
 {
     struct doomed_set *doomed = table_of(device) && set->handles[0] ? malloc(sizeof *doomed) : NULL;
     if (!doomed) {
         destroy_now(set, device);
         return;
     }
-    *doomed = (struct doomed_set){.stall.run = destroy_later, .set = *set, .device = device};
+    *doomed = (struct doomed_set){
+        .stall = {.run = destroy_later, .key = is_idle ? set->multiprocessors : NOT_REUSABLE},
+        .set = *set,
+        .device = device};
+    if (handle_set_restore(&doomed->set, device) != SLUICE_OK)
+        doomed->stall.key = NOT_REUSABLE;
     postpone_stall(device, &doomed->stall);
 }

@@ -9,6 +9,7 @@
 struct handle_set {
     void *handles[LIBRARIES];
     void *workspace;      /* For BLAS, once that has served a record. */
+    int multiprocessors;  /* What the handles were made for. */
     unsigned bound, used; /* Bits of sluice_library. */
 };
 
@@ -20,7 +21,8 @@ sluice_status handle_set_get(struct handle_set *set, sluice_stream stream, int m
 /* Undoes what the last user may have set. */
 sluice_status handle_set_restore(struct handle_set *set, sluice_device *device);
 
-/* Stalls the device. While a stream there records, that is left for later. */
-void handle_set_destroy(struct handle_set *set, sluice_device *device);
+/* Stalls the device. While a pool there records, that is left for later, and handles whose work has ended may
+ * serve another stream instead. */
+void handle_set_destroy(struct handle_set *set, sluice_device *device, bool is_idle);
 
 #endif

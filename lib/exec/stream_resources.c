@@ -9,7 +9,7 @@ static void destroy(struct attachment *attachment)
 {
     struct stream_resources *resources = CONTAINER_OF(attachment, struct stream_resources, attachment);
     attachment_release(&resources->above);
-    handle_set_destroy(&resources->set, resources->stream.device);
+    handle_set_destroy(&resources->set, resources->stream.device, true);
     if (resources->scratch)
         heap_discard(resources->stream, resources->scratch);
     free(resources);

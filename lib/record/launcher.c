@@ -30,14 +30,11 @@ struct launcher {
     struct worker for_launches, for_frees;
 };
 
-/* Held to start or stop the launcher of any device. */
-static struct fair_lock membership_lock;
-
 /* Returns whether any steps are left. */
 static bool advance_backlogs(struct recorder_table *table)
 {
     bool has_any_steps = false;
-    FOR_EACH_ENTRY (entry, table)
+    FOR_EACH_ENTRY (entry, &table->recorders)
         if (recorder_at(entry)->has_deferred_steps)
             has_any_steps |= recorder_advance(recorder_at(entry)) != SLUICE_OK;
     return has_any_steps;
@@ -47,7 +44,7 @@ static bool advance_backlogs(struct recorder_table *table)
 static void reclaim_quota(struct recorder_table *table)
 {
     bool lacks_kernels = quota_lacks_kernels(&table->quota);
-    FOR_EACH_ENTRY (entry, table) {
+    FOR_EACH_ENTRY (entry, &table->recorders) {
         struct recorder *recorder = recorder_at(entry);
         if (recorder->backlog.has_queue || (lacks_kernels && recorder->backlog.kernels > 0))
             recorder_poll(recorder);
@@ -140,6 +137,7 @@ static void stop(struct recorder_table *table)
     free(table->launcher);
     table->launcher = NULL;
     postponed_frees_close(table);
+    postponed_stalls_run(table);
 }
 
 sluice_status launcher_join(sluice_device *device)
@@ -147,22 +145,21 @@ sluice_status launcher_join(sluice_device *device)
     struct recorder_table *table = table_open(device);
     if (!table)
         return device_lacks_host_memory(device, "set up submit=graph");
-    bool has_lock = fair_lock_take(&membership_lock);
+    bool has_lock = fair_lock_take(&table->membership_lock);
     sluice_status status = table->launcher ? SLUICE_OK : start(table);
     if (status == SLUICE_OK)
         table->launcher->pools++;
     if (has_lock)
-        fair_lock_release(&membership_lock);
+        fair_lock_release(&table->membership_lock);
     return status;
 }
 
 void launcher_leave(sluice_device *device)
 {
     struct recorder_table *table = table_of(device);
-    bool has_lock = fair_lock_take(&membership_lock);
+    bool has_lock = fair_lock_take(&table->membership_lock);
     if (--table->launcher->pools == 0)
         stop(table);
     if (has_lock)
-        fair_lock_release(&membership_lock);
-    postponed_stalls_run(table);
+        fair_lock_release(&table->membership_lock);
 }

@@ -20,11 +20,17 @@ void postponed_frees_close(struct recorder_table *table);
 struct stall {
     struct link link;
     void (*run)(struct stall *stall);
+    int key;
 };
 
-/* The first runs the stall now if no stream of the device records. Otherwise it waits for a call of either
- * function at a moment when none does. */
+/* Runs it now, unless the device has a pool that records. To find a moment with no open record would mean
+ * holding acquires up for as long as the device is busy. */
 void postpone_stall(sluice_device *device, struct stall *stall);
+
+/* Gives back one with that key which has not run, or NULL. */
+struct stall *postponed_stall_cancel(sluice_device *device, int key);
+
+/* For when the last such pool has gone, under the membership lock. */
 void postponed_stalls_run(struct recorder_table *table);
 
 #endif

@@ -19,7 +19,7 @@ struct reserve {
 };
 
 struct recorder {
-    struct table_entry entry;
+    struct registry_entry entry;
     atomic_int holder;              /* A thread's id, or 0 if the next thread to submit becomes the holder. */
     atomic_bool has_deferred_steps; /* The backlog has steps. */
     struct record_counts counts;

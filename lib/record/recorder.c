@@ -26,6 +26,7 @@ static sluice_status unlock(struct recorder *recorder, sluice_status status)
     bool has_deferred_steps = recorder->backlog.steps.first;
     if (has_deferred_steps != recorder->has_deferred_steps) {
         recorder->has_deferred_steps = has_deferred_steps;
+        recorder->table->backlogs_with_steps += has_deferred_steps ? 1 : -1;
         if (has_deferred_steps)
             wakeup_signal(&recorder->table->launch_wakeup);
     }
@@ -62,7 +63,8 @@ static sluice_status report(struct recorder *recorder, sluice_status status)
 sluice_status recorder_create(sluice_stream stream, struct stream_traits traits, struct recorder_group *group)
 {
     struct recorder_table *table = table_of(stream.device);
-    struct recorder *recorder = recorder_at(table_take_entry(table, stream.native, sizeof *recorder));
+    struct recorder *recorder =
+        recorder_at(registry_take(&table->recorders, stream.native, sizeof *recorder));
     if (!recorder)
         return device_lacks_host_memory(stream.device, "create a stream");
     void *second = stream.native;
@@ -70,7 +72,7 @@ sluice_status recorder_create(sluice_stream stream, struct stream_traits traits,
                                ? DEVICE_CALL(stream.device, "create a stream", stream_create, traits, &second)
                                : SLUICE_OK;
     if (status != SLUICE_OK) {
-        table_release_entry(&recorder->entry);
+        registry_release(&recorder->entry);
         return status;
     }
     /* The launcher may be looking at it, as the recorder of an earlier stream. */
@@ -87,7 +89,7 @@ sluice_status recorder_create(sluice_stream stream, struct stream_traits traits,
     recorder->backlog.observer = group->observer;
     recorder->backlog.holdoff = &table->holdoff;
     recorder->counts = (struct record_counts){0};
-    recorder->entry.native = stream.native;
+    recorder->entry.key = stream.native;
     return unlock(recorder, SLUICE_OK);
 }
 
@@ -96,19 +98,19 @@ void recorder_destroy(struct recorder *recorder)
     (void)recorder_flush(recorder);
     (void)lock_take(&recorder->lock);
     sluice_stream stream = recorder->stream;
-    recorder->entry.native = NULL;
+    recorder->entry.key = NULL;
     backlog_empty(&recorder->backlog);
     graph_cache_empty(&recorder->cache);
     record_free_reserves(recorder);
     if (recorder->second_stream != stream.native)
         (void)stream.device->backend->stream_destroy(stream.device->index, recorder->second_stream);
     (void)unlock(recorder, SLUICE_OK);
-    table_release_entry(&recorder->entry);
+    registry_release(&recorder->entry);
 }
 
 sluice_status recorder_begin(struct recorder *recorder, uint64_t lease, int holder)
 {
-    table_open_record(recorder->table);
+    recorder->table->open_records++;
     sluice_status status = lock(recorder);
     if (status == SLUICE_OK) {
         status = record_begin(recorder);
@@ -124,7 +126,7 @@ sluice_status recorder_begin(struct recorder *recorder, uint64_t lease, int hold
         status = unlock(recorder, status);
     }
     if (status != SLUICE_OK)
-        table_close_record(recorder->table);
+        recorder->table->open_records--;
     return status;
 }
 
@@ -170,10 +172,13 @@ sluice_status recorder_end(struct recorder *recorder, uint64_t lease, bool must_
         (must_be_empty && status == SLUICE_OK && !recorder->discard_cause))
         recorder->backlog.stream = recorder->stream;
     status = record_end(recorder, false);
-    table_close_record(recorder->table);
     status = or_discarded(recorder, status);
     recorder->lease = 0;
-    return unlock(recorder, status);
+    struct recorder_table *table = recorder->table;
+    status = unlock(recorder, status);
+    /* Only now, so that work which is left in the backlog is always in one of the table's two counts. */
+    table->open_records--;
+    return status;
 }
 
 void recorder_note_finished(struct recorder *recorder, uint64_t lease)
@@ -326,15 +331,26 @@ void recorder_end_bypass(struct recorder *recorder)
     (void)unlock(recorder, SLUICE_OK);
 }
 
-bool recorder_has_work(struct recorder *recorder)
+static bool has_work(struct recorder *recorder, bool counts_launched)
 {
     enum record_state state;
     if (lock(recorder) != SLUICE_OK)
         return false;
-    bool has_work = record_inspect(recorder, &state) != SLUICE_OK || state != RECORD_EMPTY ||
-                    recorder->backlog.steps.first;
+    bool has_any = (counts_launched && recorder->backlog.may_be_busy) ||
+                   record_inspect(recorder, &state) != SLUICE_OK || state != RECORD_EMPTY ||
+                   recorder->backlog.steps.first;
     (void)unlock(recorder, SLUICE_OK);
-    return has_work;
+    return has_any;
+}
+
+bool recorder_has_work(struct recorder *recorder)
+{
+    return has_work(recorder, false);
+}
+
+bool recorder_may_be_busy(struct recorder *recorder)
+{
+    return has_work(recorder, true);
 }
 
 sluice_status recorder_follow_work(struct recorder *recorder, struct cached_event *event)
@@ -342,9 +358,9 @@ sluice_status recorder_follow_work(struct recorder *recorder, struct cached_even
     sluice_status status = lock(recorder);
     if (status != SLUICE_OK)
         return status;
-    return unlock(recorder, recorder->entry.native ? record_add_step(recorder, step_create(STEP_PLACE, event),
-                                                                     PLACE_AFTER_RECORD)
-                                                   : SLUICE_OK);
+    return unlock(recorder, recorder->entry.key ? record_add_step(recorder, step_create(STEP_PLACE, event),
+                                                                  PLACE_AFTER_RECORD)
+                                                : SLUICE_OK);
 }
 
 /* ---- For the backlog ---- */
@@ -378,7 +394,7 @@ sluice_status recorders_flush(sluice_device *device)
     struct recorder_table *table = table_of(device);
     sluice_status status = SLUICE_OK;
     if (table)
-        FOR_EACH_ENTRY (entry, table)
+        FOR_EACH_ENTRY (entry, &table->recorders)
             if (status == SLUICE_OK && recorder_at(entry)->has_deferred_steps)
                 status = recorder_flush(recorder_at(entry));
     return status;

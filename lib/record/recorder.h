@@ -13,7 +13,7 @@
 
 #include "record/record.h"
 
-static inline struct recorder *recorder_at(struct table_entry *entry)
+static inline struct recorder *recorder_at(struct registry_entry *entry)
 {
     return entry ? CONTAINER_OF(entry, struct recorder, entry) : NULL;
 }
@@ -22,7 +22,7 @@ static inline struct recorder *recorder_at(struct table_entry *entry)
 static inline struct recorder *recorder_of(sluice_stream stream)
 {
     struct recorder_table *table = table_of(stream.device);
-    return table ? recorder_at(table_find(table, stream.native)) : NULL;
+    return table ? recorder_at(registry_find(&table->recorders, stream.native)) : NULL;
 }
 
 /* Leaves the sentence for SLUICE_ERR_DISCARDED, and returns that; or SLUICE_OK for NULL. */
@@ -88,6 +88,9 @@ sluice_status recorder_free(struct recorder *recorder, void *memory);
 
 /* Whether it has work that the driver has yet to get. */
 bool recorder_has_work(struct recorder *recorder);
+
+/* That, or work that has not been seen to end. */
+bool recorder_may_be_busy(struct recorder *recorder);
 
 /* Whether submitted work has yet to end, which a query does not say after a discard. */
 bool recorder_is_running(struct recorder *recorder);

@@ -64,6 +64,30 @@ TEST(another_pools_handles_are_made_and_destroyed_without_harm_to_a_record)
     assert_int_equal(simulated_counts().live_handles, handles);
 }
 
+TEST(destroyed_pools_handles_serve_later_pools_and_stall_nothing)
+{
+    long handles = simulated_counts().live_handles;
+    sluice_pool *recording = make_pool("size=1");
+    double *x = pinned_bytes(sizeof *x), result = 0;
+    void *first = NULL;
+    for (int round = 1; round <= 3; round++) {
+        sluice_pool *other = make_pool("size=1 urgent_size=0 submit=direct");
+        sluice_exec exec = open_exec(other, SLUICE_NORMAL);
+        void *blas = borrow(&exec, SLUICE_BLAS);
+        first = first ? first : blas;
+        assert_ptr_equal(blas, first);
+        *x = round;
+        assert_int_equal(blas_dot(blas, 1, x, x, &result), 0);
+        assert_int_equal(library_set(SLUICE_BLAS, "SetPointerMode", blas, RESULT_ON_DEVICE), 0);
+        assert_ok(sluice_exec_finish(&exec));
+        assert_int_equal((int)result, round * round);
+        assert_ok(sluice_pool_destroy(other));
+        assert_int_equal(simulated_counts().live_handles, handles + world.is_simulated);
+    }
+    assert_ok(sluice_pool_destroy(recording));
+    assert_int_equal(simulated_counts().live_handles, handles);
+}
+
 int main(int argc, char **argv)
 {
     start_graphs(argc, argv);
@@ -72,6 +96,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(blas_is_recorded_and_its_executable_is_reused),
         cmocka_unit_test(sparse_is_recorded),
         cmocka_unit_test(another_pools_handles_are_made_and_destroyed_without_harm_to_a_record),
+        cmocka_unit_test(destroyed_pools_handles_serve_later_pools_and_stall_nothing),
     };
     return RUN_IN_MODES(tests, RECORDING);
 }

@@ -124,6 +124,30 @@ TEST(plain_free_waits_for_recorded_work_without_submitting_it)
     }
 }
 
+TEST(postponed_frees_share_their_events)
+{
+    enum {
+        FREES = 200
+    };
+    if (!world.is_simulated)
+        SKIP("only the simulated runtime counts events");
+    sluice_lease lease = take(make_pool("size=1"));
+    struct trace *trace = trace_create();
+    append(lease.stream, trace, 1);
+    struct simulated_counts before = simulated_counts();
+    for (int i = 0; i < FREES; i++) {
+        void *memory;
+        assert_ok(sluice_memory_alloc(world.device, SLUICE_MEMORY_DEVICE, BYTES, &memory));
+        assert_ok(sluice_memory_free(world.device, memory));
+    }
+    assert_digits_stay(trace, 0);
+    assert_int_equal(simulated_counts().live_allocations, before.live_allocations + FREES);
+    assert_in_range(simulated_counts().live_events, 0, before.live_events + 1);
+    assert_ok(sluice_submit(&lease));
+    assert_eventually(simulated_counts().live_allocations == before.live_allocations);
+    finish_and_destroy(&lease);
+}
+
 TEST(postponed_free_that_stalls_does_not_hold_up_a_deferred_graph)
 {
     if (!world.is_simulated)
@@ -160,6 +184,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(memory_from_another_executor_is_freed_after_the_record),
         cmocka_unit_test(free_after_a_record_is_tried_again_if_the_driver_lacked_memory),
         cmocka_unit_test(plain_free_waits_for_recorded_work_without_submitting_it),
+        cmocka_unit_test(postponed_frees_share_their_events),
         cmocka_unit_test(postponed_free_that_stalls_does_not_hold_up_a_deferred_graph),
     };
     return RUN_IN_MODES(tests, RECORDING, ISOLATED);

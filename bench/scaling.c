@@ -107,6 +107,18 @@ static void notify(struct user *user)
     CHECK_SLUICE(sluice_notify(&user->exec.lease, ignore_end, NULL));
 }
 
+static void tag(struct user *user)
+{
+    CHECK_SLUICE(sluice_lease_tag(&user->exec.lease, "a request"));
+}
+
+static void free_plainly(struct user *user)
+{
+    void *memory;
+    CHECK_SLUICE(sluice_memory_alloc(user->exec.stream.device, SLUICE_MEMORY_DEVICE, BLOCK_BYTES, &memory));
+    CHECK_SLUICE(sluice_memory_free(user->exec.stream.device, memory));
+}
+
 /* ---- What piles up. Each returns nanoseconds a call, times CALLS. ---- */
 
 static int64_t time_calls(call_fn *call, struct user *users, int user_count, int calls)
@@ -137,6 +149,23 @@ static int64_t behind_a_backlog(call_fn *call, int size)
     return ns;
 }
 
+/* Each has work, so a plain free is postponed. */
+static int64_t beside_open_records(call_fn *call, int size)
+{
+    sluice_pool *pool = create_pool("backend=host kind=lease submit=graph size=120");
+    struct user *users = allocate((size_t)size, sizeof *users);
+    for (int i = 0; i < size; i++) {
+        users[i] = user_of(pool, SLUICE_NORMAL);
+        CHECK_SLUICE(sluice_stream_call(users[i].exec.stream, do_nothing, NULL));
+    }
+    int64_t ns = time_calls(call, users, 1, CALLS / 4);
+    for (int i = 0; i < size; i++)
+        user_end(&users[i]);
+    free(users);
+    CHECK_SLUICE(sluice_pool_destroy(pool));
+    return ns;
+}
+
 static int64_t beside_live_blocks(call_fn *call, int size)
 {
     sluice_pool *pool = create_pool("backend=host size=1");
@@ -154,11 +183,11 @@ static int64_t beside_live_blocks(call_fn *call, int size)
 }
 
 /* Every pool has made the call, and one goes on. */
-static int64_t beside_pools(call_fn *call, int size)
+static int64_t beside_pools_with(call_fn *call, int size, const char *options)
 {
     struct user *users = allocate((size_t)size, sizeof *users);
     for (int i = 0; i < size; i++)
-        users[i] = user_of(create_pool("backend=host size=1 urgent_size=0"), SLUICE_NORMAL);
+        users[i] = user_of(create_pool(options), SLUICE_NORMAL);
     time_calls(call, users, size, size);
     int64_t ns = time_calls(call, users, 1, CALLS);
     for (int i = 0; i < size; i++) {
@@ -167,6 +196,16 @@ static int64_t beside_pools(call_fn *call, int size)
     }
     free(users);
     return ns;
+}
+
+static int64_t beside_pools(call_fn *call, int size)
+{
+    return beside_pools_with(call, size, "backend=host size=1 urgent_size=0");
+}
+
+static int64_t beside_timed_rings(call_fn *call, int size)
+{
+    return beside_pools_with(call, size, "backend=host size=1 urgent_size=0 sample=1");
 }
 
 static struct {
@@ -291,6 +330,8 @@ static const struct row {
     {"Ask for a notification", "Pending ones", notify, behind_a_backlog, 500},
     {"", "Pools", notify, beside_pools, 20},
     {"", "Other threads", notify, among_threads, 1},
+    {"Tag a timed lease", "Timed rings", tag, beside_timed_rings, 20},
+    {"Plain allocate and free", "Open records", free_plainly, beside_open_records, 12},
     {"Create a pool", "Pools", NULL, creating_pools, 1000},
     {"Run a host task", "Threads in a sync", NULL, tasks_with_threads_in_sync, 20},
 };

@@ -102,7 +102,7 @@ static sluice_status acquire_any(const char *function, sluice_pool *pool, sluice
         return status;
 
     struct stream_set *set = &pool->sets[priority];
-    struct asker asker = {process_thread_id(), grant_clock(set)};
+    struct asker asker = {.thread_id = process_thread_id(), .asked_at = set_clock(set)};
     uint32_t wanted = (uint32_t)count;
     if (wanted > set->limit || (set_is_ring(set) && !ring_take(&set->ring, wanted, leases)))
         return pool_refuse_count(set, wanted);
@@ -168,8 +168,9 @@ sluice_status sluice_acquire_ready(sluice_pool *pool, sluice_priority priority, 
     if (route_of(set) == ROUTE_LEASE && lease_fast(pool, priority, lease))
         return SLUICE_OK;
     status = lease_acquire_ready(set, lease);
-    return status == SLUICE_OK ? grant_begin(pool, priority, 1, lease, (struct asker){process_thread_id(), 0})
-                               : status;
+    return status == SLUICE_OK
+               ? grant_begin(pool, priority, 1, lease, (struct asker){.thread_id = process_thread_id()})
+               : status;
 }
 
 sluice_status sluice_acquire_many(sluice_pool *pool, sluice_priority priority, int64_t timeout_us, int count,

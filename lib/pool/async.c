@@ -29,7 +29,7 @@ static void deliver(struct callback *callback)
     lease_note_outcome(set, &acquire->waiter);
     if (outcome == SLUICE_OK)
         outcome = grant_begin(request->pool, request->priority, 1, &request->lease,
-                              (struct asker){0, request->asked_at});
+                              (struct asker){0, request->asked_at, acquire->decided_at});
 
     set->async.undelivered--;
     request->granted(outcome, request->lease, request->arg);
@@ -63,8 +63,10 @@ static void submit(struct stream_set *set, struct request *request, sluice_ticke
         lease_search_async_dropping_lock(set, &acquire->waiter, request->timeout_us > 0);
     if (waiter_is_pending(&acquire->waiter))
         begin_waiting(set, acquire);
-    if (!waiter_is_pending(&acquire->waiter))
+    if (!waiter_is_pending(&acquire->waiter)) {
+        acquire->decided_at = set_clock(set);
         delivery_post(&set->scheduler->delivery, set->traits.rank, &acquire->callback);
+    }
     set->callers--;
     set_unlock(set);
 }
@@ -111,7 +113,7 @@ sluice_status sluice_acquire_async(sluice_pool *pool, sluice_priority priority, 
         .pool = pool,
         .priority = priority,
         .timeout_us = timeout_us,
-        .asked_at = grant_clock(set),
+        .asked_at = set_clock(set),
         .granted = granted,
         .arg = arg,
     };

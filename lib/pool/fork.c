@@ -77,8 +77,8 @@ sluice_status sluice_fork(sluice_pool *pool, sluice_priority priority, sluice_st
 
     status = take(&pool->sets[priority], parent, count, leases, taken);
     /* Even after a failure, so that those which were taken can be given back. */
-    sluice_status granted =
-        grant_begin(pool, priority, (uint32_t)*taken, leases, (struct asker){process_thread_id(), 0});
+    sluice_status granted = grant_begin(pool, priority, (uint32_t)*taken, leases,
+                                        (struct asker){.thread_id = process_thread_id()});
     *taken = granted == SLUICE_OK ? *taken : 0;
     status = status_then(status, granted);
     if (status == SLUICE_OK && *taken > 0)

@@ -1,6 +1,7 @@
 #include "pool/grant.h"
 
 #include "timing/ring_jobs.h"
+#include "timing/ring_visits.h"
 #include "timing/sampler.h"
 #include "timing/samples.h"
 
@@ -12,14 +13,14 @@ static struct set_timing *enter_timing(const sluice_lease *lease)
     if (LIKELY(!(lease->token & TOKEN_TIMED)))
         return NULL;
     struct sampler *sampler =
-        lease->token & TOKEN_RING ? sampler_visit_ring(lease->pool) : lease->pool->sampler;
+        lease->token & TOKEN_RING ? ring_visit_begin(lease->pool) : lease->pool->sampler;
     return sampler && sampler->epoch == process_epoch() ? &sampler->sets[token_priority(lease->token)] : NULL;
 }
 
 static void leave_timing(const sluice_lease *lease, const struct set_timing *timing)
 {
     if (lease->token & TOKEN_RING)
-        sampler_leave_ring(timing->sampler);
+        ring_visit_end(timing->sampler);
 }
 
 void grant_tag_sample(const sluice_lease *lease, const char tag[SLUICE_TAG_CAPACITY])
@@ -140,6 +141,7 @@ static sluice_status begin(struct stream_set *set, sluice_lease *lease, struct a
         samples_begin(timing, lease->stream,
                       &(struct lease_times){.token = lease->token,
                                             .asked = asker.asked_at ? asker.asked_at : now,
+                                            .decided = asker.decided_at ? asker.decided_at : now,
                                             .granted = now,
                                             .queued = now,
                                             .pause = pause});

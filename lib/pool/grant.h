@@ -11,15 +11,10 @@ static inline struct recorder *recorder_of_lease(const sluice_lease *lease)
                                                                             : NULL;
 }
 
-/* When an acquire began, if that can matter. */
-static inline int64_t grant_clock(const struct stream_set *set)
-{
-    return set->timed_every > 0 ? clock_now() : 0;
-}
-
 struct asker {
-    int thread_id;    /* Of the one that will use the leases, or 0 if that is not known. */
-    int64_t asked_at; /* From grant_clock(), or 0 if it did not wait. */
+    int thread_id;      /* Of the one that will use the leases, or 0 if that is not known. */
+    int64_t asked_at;   /* From set_clock(), or 0 if it did not wait. */
+    int64_t decided_at; /* The same, for when it had its stream. It is 0 unless a callback brings that. */
 };
 
 /* Makes leases of tokens that the core has just given. On failure it gives them back. Hold no lock. */

@@ -20,6 +20,7 @@ static void post(struct stream_set *set, struct waiter *waiter)
     struct async_acquire *acquire = CONTAINER_OF(waiter, struct async_acquire, waiter);
     /* This is the thread that met the failure. */
     acquire->cause = waiter->failed_to_grow ? strdup(sluice_last_error()) : NULL;
+    acquire->decided_at = set_clock(set);
     timers_remove(&set->async.timers, &acquire->timer);
     delivery_post(&set->scheduler->delivery, set->traits.rank, &acquire->callback);
 }

@@ -24,7 +24,8 @@ struct async_acquire {
     struct waiter waiter;
     struct timer timer;
     struct callback callback;
-    char *cause; /* Why growth failed for it, from malloc(); or NULL. */
+    char *cause;        /* Why growth failed for it, from malloc(); or NULL. */
+    int64_t decided_at; /* From set_clock(). */
 };
 
 static inline void set_lock(struct stream_set *set)

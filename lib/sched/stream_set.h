@@ -129,6 +129,12 @@ static inline bool set_is_held_off(const struct stream_set *set)
     return table && holdoff_is_on(&table->holdoff);
 }
 
+/* The time, if that can matter to a lease's timing; else 0. */
+static inline int64_t set_clock(const struct stream_set *set)
+{
+    return set->timed_every > 0 ? clock_now() : 0;
+}
+
 /* How many streams exist and are not parked, or about to be. */
 static inline uint32_t set_size(const struct stream_set *set)
 {

@@ -118,6 +118,12 @@ static bool lacked_stream(const struct lease_times *miss, int64_t free_at, int g
            free_at - miss->asked >= clock_max(started - free_at, miss->ended - started);
 }
 
+/* Of a lease that lacked its stream. */
+static enum miss_cause cause_of_wait(const struct lease_times *miss, int64_t free_at)
+{
+    return 2 * (miss->granted - miss->decided) > free_at - miss->asked ? MISS_LATE_CALLBACK : MISS_NO_STREAM;
+}
+
 /* Of a lease that had a stream in time. */
 static enum miss_cause cause_of(const struct lease_times *miss, struct obstacles obstacles)
 {
@@ -151,6 +157,8 @@ static const char *advice_for(const struct sampler *sampler, enum miss_cause cau
         return "raise urgent_size, or set sample=1 to tell which it was";
     const char *const advice[MISS_CAUSES] = {
         [MISS_NO_STREAM] = "raise urgent_size, or give urgent leases back sooner",
+        [MISS_LATE_CALLBACK] = options->delivery == SLUICE_DELIVERY_POLL ? "call sluice_pool_dispatch sooner"
+                                                                         : "keep the pool's callbacks short",
         [MISS_NO_QUEUE] =
             options->isolation == SLUICE_ISOLATION_NONE
                 ? "try isolation=queue or isolation=pause"
@@ -165,7 +173,8 @@ static const char *advice_for(const struct sampler *sampler, enum miss_cause cau
 
 static const char *slow_part(const struct lease_times *miss, int64_t free_at, enum miss_cause cause)
 {
-    if (cause == MISS_NO_STREAM && miss->granted - miss->asked >= free_at - miss->granted)
+    if (cause == MISS_LATE_CALLBACK ||
+        (cause == MISS_NO_STREAM && miss->granted - miss->asked >= free_at - miss->granted))
         return "wait";
     int64_t until = cause == MISS_NO_STREAM ? free_at : miss->ended;
     return miss->started - miss->queued >= until - miss->started ? "start" : "run";
@@ -176,6 +185,7 @@ static void warn(const struct sampler *sampler, const struct lease_times *miss, 
 {
     static const char *const findings[MISS_CAUSES] = {
         [MISS_NO_STREAM] = "no urgent stream was free",
+        [MISS_LATE_CALLBACK] = "its callback ran late, though a stream was free",
         [MISS_NO_QUEUE] = "no hardware queue was free",
         [MISS_COPIES] = "the copy engines were busy with a long copy",
         [MISS_PAUSE_LIMIT] = "its pause reached its limit before the work had ended",
@@ -242,11 +252,10 @@ void goal_watch(struct sampler *sampler)
         goal->obstacles = find_obstacles(sampler);
     if (!miss.ended)
         return;
-    enum miss_cause cause = lacked_stream(&miss, free_at, sampler->options->urgent_goal_us)
-                                ? MISS_NO_STREAM
-                                : cause_of(&miss, goal->obstacles);
+    bool lacked = lacked_stream(&miss, free_at, sampler->options->urgent_goal_us);
+    enum miss_cause cause = lacked ? cause_of_wait(&miss, free_at) : cause_of(&miss, goal->obstacles);
     /* The other causes rest on probes, which must be of this lease's time. */
-    if (cause != MISS_NO_STREAM && goal->obstacles.at < miss.asked)
+    if (!lacked && goal->obstacles.at < miss.asked)
         return;
     if (may_warn(goal, cause, now))
         warn(sampler, &miss, free_at, cause);

@@ -5,6 +5,7 @@ library_sources += files(
   'queue_claims.c',
   'report_file.c',
   'ring_jobs.c',
+  'ring_visits.c',
   'sampler.c',
   'samples.c',
   'stamp.c',

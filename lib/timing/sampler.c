@@ -8,6 +8,7 @@
 #include "timing/queue_claims.h"
 #include "timing/report_file.h"
 #include "timing/ring_jobs.h"
+#include "timing/ring_visits.h"
 #include "timing/samples.h"
 
 #include <stdlib.h>
@@ -25,30 +26,6 @@ enum {
 };
 
 static const char action[] = "set up timing";
-
-/* ---- Rings ---- */
-
-static struct list rings; /* Under the process lock. */
-
-struct sampler *sampler_visit_ring(const sluice_pool *pool)
-{
-    struct sampler *found = NULL;
-    process_lock();
-    LIST_FOR_EACH (link, &rings) {
-        struct sampler *sampler = CONTAINER_OF(link, struct sampler, link);
-        if (sampler->pool == pool && sampler->epoch == process_epoch())
-            found = sampler;
-    }
-    if (found)
-        found->visitors++;
-    process_unlock();
-    return found;
-}
-
-void sampler_leave_ring(struct sampler *sampler)
-{
-    sampler->visitors--;
-}
 
 static bool is_ring(const struct sampler *sampler)
 {
@@ -205,13 +182,8 @@ sluice_status sampler_create(sluice_pool *pool, struct stream_set *sets, struct 
         set->timed_every = timed_every(set->options, set->priority, reports);
         set->recorders.observer = set->timed_every > 0 ? &timing->observer : NULL;
     }
-    if (is_ring(sampler)) {
-        process_lock();
-        list_push_back(&rings, &sampler->link);
-        process_unlock();
-    }
-    sluice_status status =
-        sampler->history ? open_clock(sampler) : device_lacks_host_memory(sets->device, action);
+    bool has_memory = sampler->history && (!is_ring(sampler) || ring_visits_allow(sampler));
+    sluice_status status = has_memory ? open_clock(sampler) : device_lacks_host_memory(sets->device, action);
     if (status == SLUICE_OK && reports && is_ring(sampler))
         status = open_ring_jobs(sampler);
     return status == SLUICE_OK ? goal_open(sampler) : status;
@@ -263,13 +235,7 @@ void sampler_stop(struct sampler *sampler)
 {
     if (!sampler)
         return;
-    if (is_ring(sampler)) {
-        process_lock();
-        list_remove(&rings, &sampler->link);
-        process_unlock();
-    }
-    for (struct backoff backoff = backoff_begin(SLUICE_FOREVER); sampler->visitors > 0;)
-        backoff_pause(&backoff);
+    ring_visits_forbid(sampler);
     worker_stop(&sampler->worker);
     for (int i = 0; i < PRIORITIES; i++)
         ring_jobs_drop(&sampler->sets[i]);

@@ -22,9 +22,4 @@ void sampler_free(struct sampler *sampler);
 /* An urgent acquire has timed out. It takes no lock. */
 void sampler_note_timeout(struct sampler *sampler);
 
-/* A ring's lease may outlive its pool. This gives NULL then, and otherwise keeps the sampler until the second
- * call. */
-struct sampler *sampler_visit_ring(const sluice_pool *pool);
-void sampler_leave_ring(struct sampler *sampler);
-
 #endif

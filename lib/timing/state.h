@@ -27,6 +27,7 @@ enum {
 struct lease_times {
     uint64_t token;
     int64_t asked, granted, queued, started, ended;
+    int64_t decided;  /* From then until the grant, it waited only for its callback. */
     bool lacks_start; /* It had no start stamp, so its run begins at `queued`. */
     struct pause_grant pause;
     char tag[SLUICE_TAG_CAPACITY];
@@ -99,6 +100,7 @@ enum probe {
 
 enum miss_cause {
     MISS_NO_STREAM,
+    MISS_LATE_CALLBACK,
     MISS_NO_QUEUE,
     MISS_COPIES,
     MISS_PAUSE_LIMIT,
@@ -136,9 +138,8 @@ struct sampler {
     _Atomic uint64_t urgent_timeouts;
     struct goal goal;
 
-    struct link link; /* A ring's, under the process lock. */
+    struct ring_visits *visits; /* A ring's. */
     unsigned epoch;
-    atomic_int visitors;
 
     struct lock lock; /* For the rest. It is held across vendor calls, and comes before a set's. */
     struct device_clock clock;

@@ -88,6 +88,14 @@ static void note_locks(void (*use)(sluice_exec *), sluice_pool *pool, sluice_pri
     assert_true(locks_of[priority].count < COUNT(locks_of[priority].taken));
 }
 
+static int assert_none_was_shared(void)
+{
+    const struct locks *normal = &locks_of[SLUICE_NORMAL], *urgent = &locks_of[SLUICE_URGENT];
+    for (int i = 0; i < urgent->count; i++)
+        assert_false(has(normal, urgent->taken[i]));
+    return urgent->count;
+}
+
 /* Returns how many locks urgent work took. */
 static int assert_no_lock_is_shared(void (*use)(sluice_exec *))
 {
@@ -96,11 +104,8 @@ static int assert_no_lock_is_shared(void (*use)(sluice_exec *))
     note_locks(use, pool, SLUICE_NORMAL);
     note_locks(use, pool, SLUICE_NORMAL);
     note_locks(use, pool, SLUICE_URGENT);
-    const struct locks *normal = &locks_of[SLUICE_NORMAL], *urgent = &locks_of[SLUICE_URGENT];
     assert_ok(sluice_pool_destroy(pool));
-    for (int i = 0; i < urgent->count; i++)
-        assert_false(has(normal, urgent->taken[i]));
-    return urgent->count;
+    return assert_none_was_shared();
 }
 
 TEST(urgent_allocations_and_frees_share_no_lock_with_normal_ones)
@@ -117,6 +122,25 @@ TEST(urgent_scratch_and_handles_share_no_lock_with_normal_ones)
     assert_true(assert_no_lock_is_shared(use_handles) > 0);
 }
 
+TEST(timed_urgent_leases_share_no_lock_with_normal_ones)
+{
+    static const char *const kinds[] = {"kind=ring sample=1", "kind=lease sample=1"};
+    for (int i = 0; i < COUNT(kinds); i++) {
+        sluice_pool *pool = make_pool(kinds[i]);
+        for (sluice_priority priority = SLUICE_NORMAL; priority <= SLUICE_URGENT; priority++) {
+            sluice_lease lease;
+            assert_ok(sluice_acquire(pool, priority, PATIENCE_US, &lease));
+            locks_of[priority].count = 0;
+            noted = &locks_of[priority];
+            assert_ok(sluice_lease_tag(&lease, "timed"));
+            assert_ok(sluice_release_idle(&lease));
+            noted = NULL;
+        }
+        assert_ok(sluice_pool_destroy(pool));
+        assert_true(assert_none_was_shared() > 0);
+    }
+}
+
 int main(int argc, char **argv)
 {
     rig_start_with_executors(argc, argv);
@@ -124,6 +148,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(urgent_allocations_and_frees_share_no_lock_with_normal_ones),
         cmocka_unit_test(urgent_scratch_and_handles_share_no_lock_with_normal_ones),
+        cmocka_unit_test(timed_urgent_leases_share_no_lock_with_normal_ones),
     };
     return RUN(tests);
 }

@@ -158,6 +158,21 @@ TEST(ring_that_times_only_some_leases_does_not_blame_the_gpu_alone)
     assert_ok(sluice_pool_destroy(pool));
 }
 
+TEST(late_callback_is_not_taken_for_a_lack_of_streams)
+{
+    sluice_pool *pool = make_watched_pool("delivery=poll");
+    struct outcome outcome = {0};
+    int64_t asked_at = rig_now_us();
+    assert_ok(sluice_acquire_async(pool, SLUICE_URGENT, PATIENCE_US, note_granted, &outcome, NULL));
+    for (int i = 0; i < 3; i++)
+        outlast(i == 0 ? asked_at : rig_now_us());
+    assert_ok(await(pool, &outcome));
+    assert_ok(sluice_finish(&outcome.lease));
+    assert_eventually(times_logged("its wait was slow, as its callback ran late") == 1);
+    assert_ok(sluice_pool_destroy(pool));
+    assert_contains(log_captured(), "sluice_pool_dispatch");
+}
+
 TEST(pause_that_hit_its_limit_is_named)
 {
     if (rig_is_amd())
@@ -268,6 +283,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(normal_leases_have_no_goal),
         cmocka_unit_test(too_few_urgent_streams_are_named),
         cmocka_unit_test(ring_that_times_only_some_leases_does_not_blame_the_gpu_alone),
+        cmocka_unit_test(late_callback_is_not_taken_for_a_lack_of_streams),
         cmocka_unit_test(pause_that_hit_its_limit_is_named),
         cmocka_unit_test(queues_that_foreign_streams_hold_are_named),
         cmocka_unit_test(earlier_lease_is_named_if_the_rest_was_within_the_goal),

@@ -4,6 +4,7 @@
 #include "pool/default.h"
 #include "sched/completions.h"
 #include "sched/poll.h"
+#include "timing/ring_visits.h"
 
 #include <inttypes.h>
 #include <sched.h>
@@ -223,6 +224,9 @@ sluice_status sluice_pool_destroy(sluice_pool *pool)
     default_pool_forget(pool);
     for (int i = 0; i < PRIORITIES; i++)
         pause_stop(&pool->pause_users[i]);
+    /* First, or a late release could queue a stamp behind the work that is waited for. */
+    if (pool->sampler)
+        ring_visits_forbid(pool->sampler);
     see_everything_out(pool);
     device_unwatch_loss(pool->device, &pool->loss_watcher);
     process_unwatch_forks(&pool->fork_watcher);

@@ -54,6 +54,42 @@ TEST(held_up_copies_are_named_by_a_probe_that_needs_a_copy_engine)
     assert_ok(sluice_pool_destroy(pool));
 }
 
+struct late_release {
+    sluice_lease lease;
+    const struct set_timing *timing;
+    bool was_timed;
+};
+
+static void release_in_stream(void *arg)
+{
+    struct late_release *late = arg;
+    bool is_released = sluice_release(&late->lease) == SLUICE_OK;
+    late->was_timed = !is_released || sample_at(late->timing->in_flight.first)->is_given_back;
+}
+
+static void *destroy_pool(void *pool)
+{
+    return sluice_pool_destroy(pool) == SLUICE_OK ? pool : NULL;
+}
+
+/* Its stamp would come after the work that the destroy waits for, and write to freed memory. */
+TEST(rings_lease_that_is_released_during_the_destroy_gets_no_stamp)
+{
+    if (world.backend != SLUICE_BACKEND_HOST)
+        SKIP("only the host's tasks may call the library");
+    sluice_pool *pool = make_pool("kind=ring size=1 sample=1");
+    const struct registry_entry *entry = (const void *)pool->sampler->visits;
+    struct late_release late = {take(pool), &pool->sampler->sets[SLUICE_NORMAL], true};
+    struct gate *gate = gate_create();
+    gate_hold(gate, late.lease.stream);
+    assert_ok(sluice_stream_call(late.lease.stream, release_in_stream, &late));
+    pthread_t destroyer = spawn(destroy_pool, pool);
+    assert_eventually(entry->key == NULL);
+    gate_open(gate);
+    join(destroyer);
+    assert_false(late.was_timed);
+}
+
 TEST(lease_of_an_hour_is_timed)
 {
     const int64_t hour_us = INT64_C(3600) * US_PER_SECOND;
@@ -111,6 +147,7 @@ int main(int argc, char **argv)
     rig_start_with_executors(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(held_up_copies_are_named_by_a_probe_that_needs_a_copy_engine),
+        cmocka_unit_test(rings_lease_that_is_released_during_the_destroy_gets_no_stamp),
         cmocka_unit_test(lease_of_an_hour_is_timed),
         cmocka_unit_test(destroy_waits_for_the_samplers_streams_though_a_call_fails),
     };

@@ -32,6 +32,7 @@ SLUICE_API sluice_status sluice_memory_alloc(sluice_device *device, sluice_memor
  * On a GPU this stalls every stream until running kernels end, so keep it away from traffic.
  *
  * With submit=graph, if any lease has work that has yet to be launched, the free is put off until that ends.
+ * It may also wait for work that is recorded meanwhile.
  *
  * @return SLUICE_ERR_INVALID if `memory` is not a live allocation of this device. If putting the free off
  *         fails, the memory is still the caller's.

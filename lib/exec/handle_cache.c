@@ -62,7 +62,7 @@ sluice_status handle_cache_lend(struct handle_cache *cache, sluice_stream stream
         return status;
     status = reuse(cache, stream, cached);
     if (status == SLUICE_OK && !*cached) {
-        /* Making handles stalls the device as it is, so this is the time to be rid of those. */
+        /* Making handles stalls the device as it is, so those go now, unless a pool records. */
         destroy_all(cache, &cache->spoilt, stream.device);
         *cached = calloc(1, sizeof **cached);
         status = *cached ? SLUICE_OK : device_lacks_host_memory(stream.device, "get a handle");

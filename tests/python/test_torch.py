@@ -327,12 +327,14 @@ def urgent_block_keeps_the_loop_once_a_turn_while_its_work_is_short(pool):
 
     async def main():
         assert not await keeps_loop("normal", 60)
-        for _ in range(sluice.torch._loop.MOST_LONG_WAITS):
-            await keeps_loop("urgent", 0)
-        assert [await keeps_loop("urgent", 60) for _ in range(4)] == [False, True, False, True]
+        assert [await keeps_loop("urgent", 60) for _ in range(4)] == [True, False, True, False]
+        for _ in range(sluice.torch._loop.MOST_IN_VAIN):
+            assert not await keeps_loop("urgent", 0)
+        assert [await keeps_loop("urgent", 60) for _ in range(3)] == [False, False, True]
 
     for name in LOOPS:
-        with closing(new_loop(name)) as loop:
+        with closing(new_loop(name)) as loop, patch.object(sluice.torch._loop, "JOBS_LEFT_OUT", 2):
+            sluice.torch._streams.streams_of(pool).urgent_waits = sluice.torch._loop.UrgentWaits()
             loop.run_until_complete(main())
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -125,20 +124,15 @@ class Job:
                 ended = self.stream._mark()
             ended.synchronize()
 
-    async def _release_and_await(self, is_urgent: bool) -> None:
-        with self.stream:
-            if is_urgent and self._streams.urgent_waits.block_for(self.stream):
-                return
-            notice = self.stream._notice()
-            ended = self.stream._mark() if is_urgent else None
-        await work_ends_though_cancelled(notice, ended)
-
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        is_urgent, began = self._priority == "urgent", time.monotonic()
+        is_urgent = self._priority == "urgent"
         with self._ending():
             if _destroys_task(error):
                 _kept_for_good.append(self._kept)
                 return
-            await self._release_and_await(is_urgent)
-        if is_urgent:
-            self._streams.urgent_waits.note(time.monotonic() - began)
+            with self.stream:
+                if is_urgent and self._streams.urgent_waits.block_for(self.stream):
+                    return
+                notice = self.stream._notice()
+                ended = self.stream._mark() if is_urgent else None
+            await work_ends_though_cancelled(notice, ended)

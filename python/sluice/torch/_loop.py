@@ -9,8 +9,8 @@ from .._core import Event, Request, Stream
 
 # Another handler can take about this long, so for shorter work it is quicker to keep the loop.
 MOST_BLOCKED_SECONDS = 0.0005
-# After this many longer waits in a row, to block would only delay other requests.
-MOST_LONG_WAITS = 3
+# If it blocks in vain this often in a row, it only delays other requests. It then leaves some jobs out.
+MOST_IN_VAIN, JOBS_LEFT_OUT = 3, 30
 # Waking a sleeping loop adds a few hundred microseconds, which matters only to short work.
 MOST_POLLED_SECONDS = 0.002
 
@@ -21,23 +21,25 @@ class UrgentWaits:
     """How a pool's latest urgent waits went, which says whether the next is worth blocking for."""
 
     def __init__(self) -> None:
-        self._long_in_a_row = 0
-
-    def note(self, seconds: float) -> None:
-        self._long_in_a_row = self._long_in_a_row + 1 if seconds > MOST_BLOCKED_SECONDS else 0
+        self._in_vain = self._to_leave_out = 0
 
     def block_for(self, stream: Stream) -> bool:
         """Returns whether the work has ended. It blocks only once a turn, or other tasks could starve."""
         loop = asyncio.get_running_loop()
-        if self._long_in_a_row >= MOST_LONG_WAITS or loop in _blocked_in_this_turn:
+        if self._to_leave_out > 0:
+            self._to_leave_out -= 1
+            return False
+        if loop in _blocked_in_this_turn:
             return False
         _blocked_in_this_turn.add(loop)
         loop.call_soon(_blocked_in_this_turn.discard, loop)
         give_up = time.monotonic() + MOST_BLOCKED_SECONDS
-        while not stream.query():
-            if time.monotonic() >= give_up:
-                return False
-        return True
+        while not (has_ended := stream.query()) and time.monotonic() < give_up:
+            pass
+        self._in_vain = 0 if has_ended else self._in_vain + 1
+        if self._in_vain >= MOST_IN_VAIN:
+            self._to_leave_out = JOBS_LEFT_OUT
+        return has_ended
 
 
 async def _poll_then_wait(request: Request, ended: Event | None, give_up: float) -> None:

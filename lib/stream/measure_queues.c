@@ -5,6 +5,7 @@
 
 enum {
     MOST_COUNTED = 64,
+    MOST_TRIES = 4,
     /* Work that is not stuck takes some microseconds, or a few time slices beside another process. */
     STUCK_US = 50000,
     BLOCKER_LIMIT_US = 5000000,
@@ -86,6 +87,17 @@ static sluice_status count_queues(struct experiment *experiment, enum traffic tr
     return status == SLUICE_NOT_READY ? SLUICE_OK : status;
 }
 
+/* One count can be off by chance, so it goes on until two in a row agree. */
+static sluice_status count_and_confirm(struct experiment *experiment, enum traffic traffic, int *count)
+{
+    sluice_status status = count_queues(experiment, traffic, count);
+    for (int tries = 1, before = -1; status == SLUICE_OK && *count != before && tries < MOST_TRIES; tries++) {
+        before = *count;
+        status = count_queues(experiment, traffic, count);
+    }
+    return status;
+}
+
 static sluice_status set_up(struct experiment *experiment)
 {
     sluice_device *device = experiment->device;
@@ -129,7 +141,7 @@ sluice_status sluice_device_measure_queues(sluice_device *device, int *kernel_qu
     int counts[TRAFFIC_KINDS] = {0};
     sluice_status status = set_up(&experiment);
     for (enum traffic traffic = KERNELS; status == SLUICE_OK && traffic < TRAFFIC_KINDS; traffic++)
-        status = count_queues(&experiment, traffic, &counts[traffic]);
+        status = count_and_confirm(&experiment, traffic, &counts[traffic]);
     tear_down(&experiment);
     if (status != SLUICE_OK)
         return status;

@@ -9,8 +9,8 @@
 #include <stdint.h>
 
 enum {
-    /* Time for about ten launches. */
-    HOLDOFF_US = 50
+    /* Longer than a small request takes even if a call that was already under way holds it up. */
+    HOLDOFF_US = 150
 };
 
 /* There is none when it is zeroed. */

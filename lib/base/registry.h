@@ -1,5 +1,4 @@
-/* Finds an entry by an address, with no lock. So no entry is ever freed: a released one serves a later key.
- */
+/* Finds an entry by an address, with no lock. So none is ever freed: a released one serves a later key. */
 #ifndef SLUICE_BASE_REGISTRY_H
 #define SLUICE_BASE_REGISTRY_H
 

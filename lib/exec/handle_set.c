@@ -113,11 +113,10 @@ void handle_set_destroy(struct handle_set *set, sluice_device *device, bool is_i
         destroy_now(set, device);
         return;
     }
+    bool is_reusable = is_idle && handle_set_restore(set, device) == SLUICE_OK;
     *doomed = (struct doomed_set){
-        .stall = {.run = destroy_later, .key = is_idle ? set->multiprocessors : NOT_REUSABLE},
+        .stall = {.run = destroy_later, .key = is_reusable ? set->multiprocessors : NOT_REUSABLE},
         .set = *set,
         .device = device};
-    if (handle_set_restore(&doomed->set, device) != SLUICE_OK)
-        doomed->stall.key = NOT_REUSABLE;
     postpone_stall(device, &doomed->stall);
 }

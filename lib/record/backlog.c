@@ -168,13 +168,13 @@ sluice_status backlog_advance(struct backlog *backlog, enum quota_rule rule)
 {
     for (struct step *step; (step = step_at(backlog->steps.first));) {
         sluice_status status = admit_step(backlog, step, rule);
-        if (status == SLUICE_OK)
-            holdoff_wait(backlog->holdoff);
+        if (status != SLUICE_OK)
+            return status;
+        holdoff_wait(backlog->holdoff);
         struct launch_observer *observer = backlog_observer(backlog, step->lease);
-        if (status == SLUICE_OK && step->kind == STEP_LAUNCH && observer)
+        if (step->kind == STEP_LAUNCH && observer)
             observer->before_launch(observer, step->lease, backlog->stream);
-        if (status == SLUICE_OK)
-            status = issue(backlog->stream, step);
+        status = issue(backlog->stream, step);
         if (status != SLUICE_OK)
             return status;
         backlog->may_be_busy |= step->kind != STEP_PLACE || backlog->has_queue;

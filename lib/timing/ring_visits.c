@@ -5,7 +5,6 @@
 struct ring_visits {
     struct registry_entry entry; /* Its key is the pool. */
     struct sampler *sampler;
-    unsigned epoch;
     atomic_int visitors;
 };
 
@@ -23,7 +22,6 @@ bool ring_visits_allow(struct sampler *sampler)
     if (!visits)
         return false;
     visits->sampler = sampler;
-    visits->epoch = process_epoch();
     visits->entry.key = sampler->pool;
     return true;
 }
@@ -47,7 +45,7 @@ struct sampler *ring_visit_begin(const sluice_pool *pool)
     if (!visits)
         return NULL;
     visits->visitors++;
-    if (visits->entry.key == pool && visits->epoch == process_epoch())
+    if (visits->entry.key == pool && visits->sampler->epoch == process_epoch())
         return visits->sampler;
     visits->visitors--;
     return NULL;

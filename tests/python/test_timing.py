@@ -5,7 +5,7 @@ import json
 import re
 import time
 from collections import defaultdict
-from itertools import combinations, permutations
+from itertools import combinations, pairwise, permutations
 from pathlib import Path
 
 import pytest
@@ -25,7 +25,7 @@ def use(pool, priority, tags):
     until(lambda: pool.stats(priority).latency.count == before + len(tags))
 
 
-def tracks_of(pool):
+def tracks_of(pool, may_nest=False):
     """Checks the trace's format, and returns the slices of each track by its name."""
     events = json.loads(pool.trace())["traceEvents"]
     assert all(REQUIRED[event["ph"]] | {"pid", "name"} <= event.keys() for event in events)
@@ -34,13 +34,14 @@ def tracks_of(pool):
     assert all(begun[key] <= ended[key] for key in begun)
     names = {event["tid"]: event["args"]["name"] for event in events if event["name"] == "thread_name"}
     tracks = defaultdict(list)
-    for event in sorted((e for e in events if e["ph"] == "X"), key=lambda e: e["ts"]):
+    for event in sorted((e for e in events if e["ph"] == "X"), key=lambda e: (e["ts"], e["dur"])):
         assert event["dur"] >= 0
         tracks[names[event["tid"]]].append(event)
     # Perfetto drops a slice that overlaps part of another.
     for track in tracks.values():
         spans = [(event["ts"], event["ts"] + event["dur"]) for event in track]
         assert not any(a < c < b < d for (a, b), (c, d) in combinations(spans, 2))
+        assert may_nest or all(end <= start for (_, end), (start, _) in pairwise(spans))
     return tracks
 
 
@@ -69,7 +70,7 @@ def test_rings_leases_that_overlap_are_nested_or_drawn_in_turn(order):
         for count, number in enumerate(order):
             streams[number].release()
             until(lambda count=count: pool.stats().latency.count > count)
-        runs = [event for event in tracks_of(pool)["normal 0"] if event["cat"] == "run"]
+        runs = [event for event in tracks_of(pool, may_nest=True)["normal 0"] if event["cat"] == "run"]
     assert sorted(tags_of(runs)) == ["a", "b", "c"]
     assert all(run["dur"] == run["args"]["run_us"] for run in runs if run["name"] == "a")
 

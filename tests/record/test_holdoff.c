@@ -163,19 +163,24 @@ static void append_digit(sluice_status status, void *trace_and_digit)
 
 TEST(reaper_serves_only_urgent_streams_meanwhile)
 {
-    sluice_pool *pool = make_pool("size=1");
+    sluice_pool *pool = make_pool("size=2");
     struct trace *trace = trace_create();
     struct gate *gate = gate_create();
-    sluice_lease lease = take(pool);
+    sluice_lease lease = take(pool), unwatched = take(pool);
+    gate_hold(gate, unwatched.stream);
+    assert_ok(sluice_release(&unwatched));
     gate_hold(gate, lease.stream);
     assert_ok(sluice_release_notify(&lease, append_digit, (char *)trace + 2));
     sluice_lease urgent = hold_off(pool);
     assert_ok(sluice_notify(&urgent, append_digit, (char *)trace + 1));
     assert_digits_become(trace, 1);
     gate_open(gate);
+    assert_eventually(gate_passed(gate) == 2);
     assert_digits_stay(trace, 1);
+    assert_int_equal(counts_of(pool).draining, 2);
     assert_ok(sluice_finish(&urgent));
     assert_digits_become(trace, 12);
+    assert_eventually(counts_of(pool).draining == 0);
     assert_ok(sluice_pool_destroy(pool));
 }
 

@@ -4,7 +4,7 @@ enum {
     WATCH_US = 4000,
     /* On a GPU the pause begins a moment after the acquire, and has a gap whenever its thread loses
      * its core. */
-    MOST_GAPS = 50
+    MOST_GAPS = 200
 };
 
 static sluice_pool *watcher;
@@ -72,10 +72,21 @@ static bool probe_has_started(void)
     return gate_arrived(probes) == probes_sent;
 }
 
+static bool paused_time_grows(int64_t give_up)
+{
+    for (int64_t before = paused_us(); paused_us() == before; rig_pause())
+        if (rig_now_us() > give_up)
+            return false;
+    return true;
+}
+
 bool is_paused(void)
 {
     int64_t give_up = rig_now_us() + BEFORE_THE_LIMIT_US;
     for (int gaps = 0; gaps <= (world.vendor ? MOST_GAPS : 0); gaps++) {
+        /* Or one long gap would use up every try. */
+        if (gaps > 0 && !paused_time_grows(give_up))
+            return false;
         send_probe();
         int64_t enough = paused_us() + WATCH_US, not_before = rig_now_us() + WATCH_US;
         do {

@@ -58,6 +58,8 @@ static void check_holder(void (*call)(const sluice_exec *holder))
         make_pausing_pool(is_loading && !world.is_simulated ? "pause_limit_us=1000000" : SHORT_LIMIT);
     int64_t start = rig_now_us(), before = paused_us();
     sluice_exec holder = open_exec(pool, SLUICE_URGENT);
+    /* On a GPU, only once the feeder has had a processor. */
+    assert_eventually(paused_us() > before);
     for (int i = 0; i < 10; i++) {
         rig_pause();
         send_short_work(lower_stream());

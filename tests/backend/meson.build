@@ -8,6 +8,7 @@ foreach name, worlds : {
   'default_count_is_never_promised_on': nvidia_worlds,
   'inherited_count_of_one_is_kept_and_refuses_isolation': nvidia_worlds,
   'fewer_copy_queues_lower_the_cap': nvidia_worlds,
+  'one_wrong_count_of_queues_is_not_reported': ['simulated-cuda'],
   'request_is_refused_once_another_library_has_started_the_runtime': ['simulated-cuda', 'cuda'],
   'amd_with_priorities_needs_no_cap': ['simulated-hip'],
   'amd_told_to_ignore_priorities_is_refused': ['simulated-hip'],

@@ -79,6 +79,13 @@ TEST(fewer_copy_queues_lower_the_cap)
     assert_measured(32, 8);
 }
 
+TEST(one_wrong_count_of_queues_is_not_reported)
+{
+    rig_open();
+    simulated_skip_next_blocker();
+    assert_measured(8, 4);
+}
+
 TEST(request_is_refused_once_another_library_has_started_the_runtime)
 {
     if (world.is_simulated) {
@@ -256,6 +263,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(default_count_is_never_promised_on),
         cmocka_unit_test(inherited_count_of_one_is_kept_and_refuses_isolation),
         cmocka_unit_test(fewer_copy_queues_lower_the_cap),
+        cmocka_unit_test(one_wrong_count_of_queues_is_not_reported),
         cmocka_unit_test(request_is_refused_once_another_library_has_started_the_runtime),
         cmocka_unit_test(amd_with_priorities_needs_no_cap),
         cmocka_unit_test(amd_told_to_ignore_priorities_is_refused),

@@ -52,9 +52,18 @@ simError_t simModuleUnload(simModule_t module)
     return leave(enter_context());
 }
 
+static atomic_bool skips_next_blocker;
+
+void simulated_skip_next_blocker(void)
+{
+    skips_next_blocker = true;
+}
+
 static void run_blocker(void *boxed)
 {
     struct blocker *blocker = boxed;
+    if (!__atomic_load_n(blocker->word, __ATOMIC_SEQ_CST) && atomic_exchange(&skips_next_blocker, false))
+        return;
     struct backoff backoff = backoff_begin(blocker->limit_ns / 1000);
     while (!__atomic_load_n(blocker->word, __ATOMIC_SEQ_CST) && backoff_pause(&backoff)) {
     }

@@ -56,6 +56,9 @@ bool simulated_fault_at_call(long k);
 /* Fails the next launch of a graph, by any thread. */
 void simulated_fail_next_graph_launch(int error);
 
+/* The next blocker that should wait ends at once, so the library counts a queue too many. */
+void simulated_skip_next_blocker(void);
+
 /* From now on, a graph cannot be instantiated if it has a kernel in a partition of fewer multiprocessors. */
 void simulated_set_cluster_size(int multiprocessors);
 

@@ -80,24 +80,32 @@ static bool paused_time_grows(int64_t give_up)
     return true;
 }
 
-bool is_paused(void)
+bool holds_between_gaps(bool (*holds)(void *), void *arg)
 {
     int64_t give_up = rig_now_us() + BEFORE_THE_LIMIT_US;
-    for (int gaps = 0; gaps <= (world.vendor ? MOST_GAPS : 0); gaps++) {
-        /* Or one long gap would use up every try. */
-        if (gaps > 0 && !paused_time_grows(give_up))
+    for (int gaps = 0; !holds(arg); gaps++)
+        /* Without the wait, one long gap would use up every try. */
+        if (!world.vendor || gaps == MOST_GAPS || !paused_time_grows(give_up))
             return false;
-        send_probe();
-        int64_t enough = paused_us() + WATCH_US, not_before = rig_now_us() + WATCH_US;
-        do {
-            if (rig_now_us() > give_up)
-                return false;
-            rig_pause();
-        } while (!probe_has_started() && (paused_us() < enough || rig_now_us() < not_before));
-        if (!probe_has_started())
-            return true;
-    }
-    return false;
+    return true;
+}
+
+static bool probe_stays_unstarted(void *unused)
+{
+    (void)unused;
+    send_probe();
+    int64_t start = rig_now_us(), enough = paused_us() + WATCH_US;
+    do {
+        if (rig_now_us() > start + BEFORE_THE_LIMIT_US)
+            return false;
+        rig_pause();
+    } while (!probe_has_started() && (paused_us() < enough || rig_now_us() < start + WATCH_US));
+    return !probe_has_started();
+}
+
+bool is_paused(void)
+{
+    return holds_between_gaps(probe_stays_unstarted, NULL);
 }
 
 bool resumes(void)

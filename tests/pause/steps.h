@@ -25,6 +25,9 @@ void send_short_work(sluice_stream stream);
 sluice_stream lower_stream(void);
 int64_t paused_us(void);
 
+/* A GPU's pause has gaps, so there it asks `holds` again after each. */
+bool holds_between_gaps(bool (*holds)(void *), void *arg);
+
 /* Whether new lower work stays unstarted while the paused time grows. That work is left queued. */
 bool is_paused(void);
 

@@ -185,16 +185,11 @@ static void *acquire_urgent_of_its_pool(void *arg)
     return NULL;
 }
 
-/* A GPU's pause has gaps, so it tries again. */
-static bool pause_goes_on_during_wait_for(sluice_event *event)
+static bool lower_work_is_held_during_wait_for(void *event)
 {
-    for (int tries = 0; tries < 20; tries++) {
-        int64_t before = paused_us();
-        assert_status(sluice_event_sync_for(event, 30000), SLUICE_ERR_TIMEOUT);
-        if (paused_us() - before > 10000)
-            return true;
-    }
-    return false;
+    send_short_work(lower_stream());
+    assert_status(sluice_event_sync_for(event, 30000), SLUICE_ERR_TIMEOUT);
+    return sluice_stream_query(lower_stream()) == SLUICE_NOT_READY;
 }
 
 TEST(thread_whose_lease_is_past_its_limit_lifts_nobodys_pause)
@@ -205,7 +200,7 @@ TEST(thread_whose_lease_is_past_its_limit_lifts_nobodys_pause)
     struct held_event held = hold_lower_event(pool);
     join(spawn(acquire_urgent_of_its_pool, &other));
     assert_non_null(other.pool);
-    assert_true(pause_goes_on_during_wait_for(held.event));
+    assert_true(holds_between_gaps(lower_work_is_held_during_wait_for, held.event));
     assert_ok(sluice_finish(&other));
     assert_ok(sluice_finish(&forgotten));
     let_go(&held);

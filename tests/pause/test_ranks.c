@@ -14,16 +14,15 @@ static void assert_runs(sluice_stream stream)
     assert_ok(sluice_stream_sync_for(stream, BEFORE_THE_LIMIT_US));
 }
 
-/* On a GPU a pause has gaps, so it tries until some work is held. That work is left queued. */
-static void assert_held(sluice_stream stream)
+/* That work is left queued. */
+static bool new_work_is_held(void *lease)
 {
-    sluice_status status = SLUICE_OK;
-    for (int tries = world.vendor ? 50 : 1; tries > 0 && status == SLUICE_OK; tries--) {
-        send_short_work(stream);
-        status = sluice_stream_sync_for(stream, 10000);
-    }
-    assert_int_equal(status, SLUICE_ERR_TIMEOUT);
+    sluice_stream stream = ((sluice_lease *)lease)->stream;
+    send_short_work(stream);
+    return sluice_stream_sync_for(stream, 10000) == SLUICE_ERR_TIMEOUT;
 }
+
+#define assert_held(lease) assert_true(holds_between_gaps(new_work_is_held, lease))
 
 TEST(high_lease_pauses_normal_work_alone)
 {
@@ -49,7 +48,7 @@ TEST(urgent_lease_pauses_high_work_whose_own_pause_outlasts_it)
     sluice_pool *pool = make_pausing_pool("high_size=1");
     sluice_lease high = take_high(pool), urgent = take_urgent(pool);
     assert_paused();
-    assert_held(high.stream);
+    assert_held(&high);
     assert_runs(urgent.stream);
     assert_ok(sluice_finish(&urgent));
     assert_ok(sluice_stream_sync_for(high.stream, BEFORE_THE_LIMIT_US));
@@ -78,7 +77,7 @@ TEST(urgent_wait_for_high_work_lets_that_run_but_not_normal_work)
     assert_paused();
     gate_open(gate);
     assert_ok(sluice_stream_sync_for(urgent.stream, BEFORE_THE_LIMIT_US));
-    assert_held(high.stream);
+    assert_held(&high);
     assert_ok(sluice_finish(&urgent));
     assert_ok(sluice_finish(&high));
     assert_ok(sluice_pool_destroy(pool));

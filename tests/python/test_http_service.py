@@ -239,7 +239,8 @@ def test_work_that_outlives_its_client_gives_its_stream_back():
 
 @pytest.mark.parametrize("sent", [b"", b"POST /bat", post("/batch", b"abc")[:-1], post("/urgent", b"abc")])
 def test_idle_and_slow_clients_make_room_for_a_new_one(sent):
-    with serving("backend=host", descriptors=FEW_DESCRIPTORS) as service, ExitStack() as clients:
+    arguments = ("--wait-ms", "20000", "backend=host")
+    with serving(*arguments, descriptors=FEW_DESCRIPTORS) as service, ExitStack() as clients:
         for _ in range(2 * FEW_DESCRIPTORS):
             clients.enter_context(service.send(sent))
         service.assert_answers_urgent_request()

@@ -37,13 +37,6 @@ sluice_pool *make_pausing_pool(const char *text)
     return pool;
 }
 
-sluice_lease take_urgent(sluice_pool *pool)
-{
-    sluice_lease lease;
-    assert_ok(sluice_acquire(pool, SLUICE_URGENT, PATIENCE_US, &lease));
-    return lease;
-}
-
 void send_short_work(sluice_stream stream)
 {
     gate_hold(any_work, stream);

@@ -16,8 +16,6 @@ void start_watching(int argc, char **argv);
 sluice_status try_pausing_pool(const char *text, sluice_pool **pool);
 sluice_pool *make_pausing_pool(const char *text);
 
-sluice_lease take_urgent(sluice_pool *pool);
-
 /* Queues a kernel that ends at once, or on the host a function. */
 void send_short_work(sluice_stream stream);
 

@@ -161,11 +161,6 @@ TEST(close_wakes_waiters_but_a_hand_over_beats_it)
     assert_ok(sluice_pool_destroy(pool));
 }
 
-static void *destroy_pool(void *pool)
-{
-    return sluice_pool_destroy(pool) == SLUICE_OK ? pool : NULL;
-}
-
 TEST(destroy_sends_waiters_away_and_waits_for_the_work)
 {
     sluice_pool *pool = make_pool("size=1");

@@ -73,8 +73,7 @@ TEST(urgent_lease_that_is_kept_does_not_stop_records)
 {
     sluice_pool *pool = make_pool("size=1");
     struct trace *trace = trace_create();
-    sluice_lease urgent;
-    assert_ok(sluice_acquire(pool, SLUICE_URGENT, PATIENCE_US, &urgent));
+    sluice_lease urgent = take_urgent(pool);
     sluice_lease lease = take(pool);
     append(lease.stream, trace, 1);
     assert_ok(sluice_finish(&lease));
@@ -86,8 +85,7 @@ TEST(urgent_lease_that_is_kept_does_not_stop_records)
 static sluice_lease hold_off(sluice_pool *pool)
 {
     struct holdoff *holdoff = forget_earlier_holdoffs();
-    sluice_lease urgent;
-    assert_ok(sluice_acquire(pool, SLUICE_URGENT, PATIENCE_US, &urgent));
+    sluice_lease urgent = take_urgent(pool);
     holdoff->ends += PATIENCE_US;
     return urgent;
 }

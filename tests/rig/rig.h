@@ -124,6 +124,8 @@ sluice_pool_stats stats_of(sluice_pool *pool, sluice_priority priority);
 /* A normal lease. */
 sluice_lease take(sluice_pool *pool);
 
+sluice_lease take_urgent(sluice_pool *pool);
+
 /* Takes a lease, holds its stream at the gate, releases it, and returns the stream. */
 sluice_stream release_gated(sluice_pool *pool, struct gate *gate);
 
@@ -157,6 +159,9 @@ int run_again(const char *argument);
 
 pthread_t spawn(void *(*run)(void *), void *arg);
 void join(pthread_t thread);
+
+/* For spawn(). Gives NULL on failure. */
+void *destroy_pool(void *pool);
 
 /* A normal acquire on a thread of its own. */
 struct request {

@@ -70,6 +70,13 @@ sluice_lease take(sluice_pool *pool)
     return lease;
 }
 
+sluice_lease take_urgent(sluice_pool *pool)
+{
+    sluice_lease lease;
+    assert_ok(sluice_acquire(pool, SLUICE_URGENT, PATIENCE_US, &lease));
+    return lease;
+}
+
 sluice_stream release_gated(sluice_pool *pool, struct gate *gate)
 {
     sluice_lease lease = take(pool);
@@ -91,6 +98,11 @@ pthread_t spawn(void *(*run)(void *), void *arg)
     pthread_t thread;
     assert_int_equal(pthread_create(&thread, NULL, run, arg), 0);
     return thread;
+}
+
+void *destroy_pool(void *pool)
+{
+    return sluice_pool_destroy(pool) == SLUICE_OK ? pool : NULL;
 }
 
 void join(pthread_t thread)

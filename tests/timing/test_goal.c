@@ -14,13 +14,6 @@ static sluice_pool *make_watched_pool(const char *text)
     return make_pool(options);
 }
 
-static sluice_lease take_urgent(sluice_pool *pool)
-{
-    sluice_lease lease;
-    assert_ok(sluice_acquire(pool, SLUICE_URGENT, PATIENCE_US, &lease));
-    return lease;
-}
-
 static void wait_until(int64_t time_us)
 {
     while (rig_now_us() < time_us)

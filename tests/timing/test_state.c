@@ -67,11 +67,6 @@ static void release_in_stream(void *arg)
     late->was_timed = !is_released || sample_at(late->timing->in_flight.first)->is_given_back;
 }
 
-static void *destroy_pool(void *pool)
-{
-    return sluice_pool_destroy(pool) == SLUICE_OK ? pool : NULL;
-}
-
 /* Its stamp would come after the work that the destroy waits for, and write to freed memory. */
 TEST(rings_lease_that_is_released_during_the_destroy_gets_no_stamp)
 {

@@ -19,7 +19,10 @@ static bool new_work_is_held(void *lease)
 {
     sluice_stream stream = ((sluice_lease *)lease)->stream;
     send_short_work(stream);
-    return sluice_stream_sync_for(stream, 10000) == SLUICE_ERR_TIMEOUT;
+    sluice_status status = sluice_stream_sync_for(stream, 10000);
+    if (status != SLUICE_ERR_TIMEOUT)
+        assert_ok(status);
+    return status == SLUICE_ERR_TIMEOUT;
 }
 
 #define assert_held(lease) assert_true(holds_between_gaps(new_work_is_held, lease))

@@ -4,6 +4,7 @@ test_torch_gpu.py has the same traps with real tensors.
 """
 
 import asyncio
+import json
 import logging
 import threading
 import weakref
@@ -86,6 +87,24 @@ def test_run_is_a_whole_request_on_a_lease_of_its_own(pool, is_async):
         run(x.as_subclass(OnGpu))
     with pytest.raises(TypeError, match="did you mean 'priority'"):
         run(x, urgent=True)
+
+
+def test_blocks_and_runs_tag_their_leases():
+    async def main():
+        async with sluice.torch.stream(pool, tag="async block"):
+            pass
+        await graph.run_async(tag="async run")
+
+    with sluice.Pool(backend="host", kind="lease", sample=1) as pool:
+        graph = sluice.torch.graphed(pool, lambda: None)
+        with sluice.torch.stream(pool, tag="block"):
+            pass
+        graph.run(tag="run")
+        asyncio.run(main())
+        until(lambda: pool.stats().latency.count == 4)
+        events = json.loads(pool.trace())["traceEvents"]
+    tags = {event["args"]["tag"] for event in events if event.get("cat") == "run"}
+    assert tags == {"block", "run", "async block", "async run"}
 
 
 def test_wrong_keyword_of_a_block_gets_a_hint(pool):

@@ -27,11 +27,12 @@ class Block(Job):
         pool: Pool,
         priority: Priority,
         timeout: float | None,
+        tag: str | None,
         inputs: Iterable[torch.Tensor] | torch.Tensor | None,
         records_streams: bool,
     ) -> None:
         named = [inputs] if isinstance(inputs, torch.Tensor) else list(inputs or ())
-        super().__init__(pool, priority, timeout, named)
+        super().__init__(pool, priority, timeout, tag, named)
         self._follows_caller = inputs is None or any(tensor.is_cuda for tensor in named)
         self._records_streams = records_streams
         self._recorder: StreamRecorder | None = None
@@ -125,12 +126,13 @@ def stream(
     pool: Pool,
     priority: Priority = "normal",
     timeout: float | None = None,
+    tag: str | None = None,
     *,
     inputs: Iterable[torch.Tensor] | torch.Tensor | None = None,
     record_streams: bool = True,
     **unknown: None,
 ) -> Block:
-    """Runs a `with` or `async with` block on one of the pool's streams. `timeout` is for getting the stream.
+    """Runs a `with` or `async with` block on a stream that it gets as Pool.acquire() does.
 
     The block's work follows what the caller's current stream holds. To follow less, name the block's
     `inputs`: if none of them is on the GPU, it follows nothing. Leaving the block waits for its work, so any
@@ -140,5 +142,6 @@ def stream(
     microseconds for each call of PyTorch. With `record_streams=False` that is up to you.
     """
     if unknown:
-        raise unknown_keyword("stream", *unknown, known=("priority", "timeout", "inputs", "record_streams"))
-    return Block(pool, priority, timeout, inputs, record_streams)
+        known = "priority", "timeout", "tag", "inputs", "record_streams"
+        raise unknown_keyword("stream", *unknown, known=known)
+    return Block(pool, priority, timeout, tag, inputs, record_streams)

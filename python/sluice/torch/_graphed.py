@@ -147,17 +147,18 @@ class Graphed(Generic[_Result]):
         *inputs: torch.Tensor,
         priority: Priority = "normal",
         timeout: float | None = None,
+        tag: str | None = None,
         **unknown: None,
     ) -> _Result:
         """A whole request on a lease of its own, from tensors on the host to new ones there.
 
-        It spends less time in Python than a block, and so pauses lower work for less. `timeout` is for
-        getting the stream.
+        It spends less time in Python than a block, and so pauses lower work for less. It gets its stream as
+        Pool.acquire() does.
         """
         if unknown:
-            raise unknown_keyword("run", *unknown, known=("priority", "timeout"))
+            raise unknown_keyword("run", *unknown, known=("priority", "timeout", "tag"))
         staged = self._prepare(inputs, priority)
-        with Job(self._pool, priority, timeout, []) as job:
+        with Job(self._pool, priority, timeout, tag, []) as job:
             return self._replay(job, staged or self._stage(inputs), to_host=True)
 
     async def run_async(
@@ -165,13 +166,14 @@ class Graphed(Generic[_Result]):
         *inputs: torch.Tensor,
         priority: Priority = "normal",
         timeout: float | None = None,
+        tag: str | None = None,
         **unknown: None,
     ) -> _Result:
         """As run(). Once the work is queued, a cancellation is held back until it has ended."""
         if unknown:
-            raise unknown_keyword("run_async", *unknown, known=("priority", "timeout"))
+            raise unknown_keyword("run_async", *unknown, known=("priority", "timeout", "tag"))
         staged = self._prepare(inputs, priority)
-        async with Job(self._pool, priority, timeout, []) as job:
+        async with Job(self._pool, priority, timeout, tag, []) as job:
             return self._replay(job, staged or self._stage(inputs), to_host=True)
 
     def _check(self, inputs: _Tensors) -> None:

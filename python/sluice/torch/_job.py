@@ -56,9 +56,14 @@ class Job:
     stream: Stream
 
     def __init__(
-        self, pool: Pool, priority: Priority, timeout: float | None, inputs: list[torch.Tensor]
+        self,
+        pool: Pool,
+        priority: Priority,
+        timeout: float | None,
+        tag: str | None,
+        inputs: list[torch.Tensor],
     ) -> None:
-        self.pool, self._priority, self._timeout = pool, priority, timeout
+        self.pool, self._priority, self._timeout, self._tag = pool, priority, timeout, tag
         self._streams = streams_of(pool)
         if self._streams.records and priority != "urgent":
             raise UnsupportedError(
@@ -88,11 +93,11 @@ class Job:
     # ---- Beginning and end ----
 
     def __enter__(self) -> "Job":
-        self.stream = self.pool.acquire(self._priority, self._timeout)
+        self.stream = self.pool.acquire(self._priority, self._timeout, self._tag)
         return self
 
     async def __aenter__(self) -> "Job":
-        self.stream = await self.pool.acquire_async(self._priority, self._timeout)
+        self.stream = await self.pool.acquire_async(self._priority, self._timeout, self._tag)
         return self
 
     def _hand_over(self) -> None:

@@ -16,6 +16,7 @@ POOLS = (
     "kind=ring isolation=queue",
     "kind=lease isolation=queue",
     "kind=lease isolation=queue submit=graph",
+    "kind=lease isolation=queue submit=graph max_size=72",
     "kind=lease isolation=compute submit=graph",
 )
 BODY = bytes(range(256)) * 4

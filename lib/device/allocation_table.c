@@ -42,7 +42,7 @@ struct allocation_table {
     struct {
         char padding[CACHE_LINE_PAIR];
         _Atomic uint64_t bytes[FLOWS][MEMORY_KINDS];
-    } shards[SHARDS];
+    } shards[RANKED_SHARDS];
 };
 
 static void *follow(void *const *edge)
@@ -175,7 +175,7 @@ void allocation_remove(sluice_device *device, const struct claim *claim)
 static uint64_t total(const struct allocation_table *table, enum flow flow, sluice_memory_kind kind)
 {
     uint64_t bytes = 0;
-    for (unsigned shard = 0; shard < SHARDS; shard++)
+    for (unsigned shard = 0; shard < RANKED_SHARDS; shard++)
         bytes += table->shards[shard].bytes[flow][kind];
     return bytes;
 }

@@ -3,7 +3,7 @@
  * Each cell changes hands by one sequentially consistent swap, so there is no lock for a fork to inherit. */
 #include "device/cached_event.h"
 
-#include <stdlib.h>
+#include "base/padded.h"
 
 /* The first cells, which are filled first. Caches and buffers keep their events for life, and would otherwise
  * leave none for an urgent join. */
@@ -33,7 +33,7 @@ static bool keep_spare(struct cached_event *event)
 static sluice_status make(sluice_device *device, enum event_use use, unsigned flags, const char *action,
                           struct cached_event **made)
 {
-    struct cached_event *event = malloc(sizeof *event);
+    struct cached_event *event = padded_alloc(sizeof *event);
     if (!event)
         return device_lacks_host_memory(device, action);
     *event = (struct cached_event){.device = device, .flags = flags, .use = use, .references = 1};
@@ -41,7 +41,7 @@ static sluice_status make(sluice_device *device, enum event_use use, unsigned fl
     if (status == SLUICE_OK)
         *made = event;
     else
-        free(event);
+        padded_free(event);
     return status;
 }
 
@@ -49,7 +49,7 @@ static void destroy_quietly(struct cached_event *event)
 {
     if (!device_is_inherited(event->device))
         (void)event->device->backend->event_destroy(event->device->index, event->native);
-    free(event);
+    padded_free(event);
 }
 
 sluice_status cached_event_create(sluice_device *device, enum event_use use, unsigned flags,
@@ -80,7 +80,7 @@ sluice_status cached_event_destroy(struct cached_event *event)
     if (status == SLUICE_ERR_FORKED)
         event->references = 1;
     else
-        free(event);
+        padded_free(event);
     return status;
 }
 

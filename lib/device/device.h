@@ -64,7 +64,7 @@ struct sluice_device {
     struct {
         char padding[CACHE_LINE_PAIR - sizeof(size_t)];
         _Atomic size_t users;
-    } shards[SHARDS];
+    } shards[RANKED_SHARDS];
 
     _Atomic(struct cached_event *)
         spare_events[MOST_SPARE_EVENTS]; /* See cached_event.c. Last, as threads write to them often. */

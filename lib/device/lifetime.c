@@ -5,7 +5,7 @@
 static size_t count_users(const sluice_device *device)
 {
     size_t users = device->users & ~RESETTING;
-    for (unsigned shard = 0; shard < SHARDS; shard++)
+    for (unsigned shard = 0; shard < RANKED_SHARDS; shard++)
         users += device->shards[shard].users;
     return users;
 }

@@ -1,6 +1,6 @@
 #include "dual/fence.h"
 
-#include <stdlib.h>
+#include "base/padded.h"
 
 /* A forked child cannot record its parent's events. */
 static bool is_reusable(const struct fence *fence, const sluice_device *device)
@@ -11,13 +11,13 @@ static bool is_reusable(const struct fence *fence, const sluice_device *device)
 
 static sluice_status replace(struct fence **fence, sluice_stream stream, const char *action)
 {
-    struct fence *made = malloc(sizeof *made);
+    struct fence *made = padded_alloc(sizeof *made);
     if (!made)
         return device_lacks_host_memory(stream.device, action);
     *made = (struct fence){.references = 1, .epoch = process_epoch(), .device = stream.device};
     sluice_status status = event_move(stream, PLACE_AFTER_RECORD, action, &made->event);
     if (status != SLUICE_OK) {
-        free(made);
+        padded_free(made);
         return status;
     }
     fence_drop(*fence);
@@ -47,7 +47,7 @@ void fence_drop(struct fence *fence)
     if (!fence || atomic_fetch_sub(&fence->references, 1) > 1)
         return;
     cached_event_drop(fence->event);
-    free(fence);
+    padded_free(fence);
 }
 
 bool fence_is_running(struct fence *fence)

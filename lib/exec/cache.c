@@ -1,6 +1,6 @@
 #include "exec/cache.h"
 
-#include <stdlib.h>
+#include "base/padded.h"
 
 enum {
     SMALLEST_SHIFT = 8,
@@ -64,7 +64,7 @@ static sluice_status destroy(struct block *block)
     sluice_status status =
         DEVICE_DISPOSE(cache->device, "free memory", memory_free, cache->kind, block->memory);
     cache->held -= block->bytes;
-    free(block);
+    padded_free(block);
     return status;
 }
 
@@ -96,6 +96,7 @@ struct search {
     size_t least_bytes;
     size_t queries_left; /* How many more queues may prove busy. */
     unsigned shard, visits;
+    unsigned resumes_after;     /* The shard that the second round follows. */
     uint32_t in_reach;          /* How many of that shard's queues it may find busy in all. */
     uint32_t seen_busy[SHARDS]; /* Those are last in their lists. */
 };
@@ -107,10 +108,9 @@ static _Atomic uint8_t *last_shard_of(struct cache *cache, int size_class)
 
 static struct search search_begin(struct cache *cache, int size_class, size_t most_queries)
 {
-    return (struct search){.size_class = size_class,
-                           .queries_left = most_queries,
-                           .shard =
-                               atomic_load_explicit(last_shard_of(cache, size_class), memory_order_relaxed)};
+    unsigned last = atomic_load_explicit(last_shard_of(cache, size_class), memory_order_relaxed);
+    return (struct search){
+        .size_class = size_class, .queries_left = most_queries, .shard = last, .resumes_after = last};
 }
 
 static struct block *take_next(struct cache *cache, struct search *search)
@@ -122,7 +122,7 @@ static struct block *take_next(struct cache *cache, struct search *search)
                 : NULL;
         if (next || search->visits == 2 * SHARDS)
             return block_of(next);
-        search->shard = (search->shard + 1) % SHARDS;
+        search->shard = ((search->visits == SHARDS ? search->resumes_after : search->shard) + 1) % SHARDS;
         struct queue_counts counts = free_queues_count(&cache->freed, search->shard, search->size_class);
         search->in_reach =
             search->visits < SHARDS ? search->seen_busy[search->shard] + counts.new_ones : counts.all;
@@ -165,7 +165,10 @@ static sluice_status reuse(struct cache *cache, uint64_t stream, int size_class,
 
     struct search search = search_begin(cache, size_class, *budget);
     search.least_bytes = bytes;
-    search.seen_busy[shard_of(stream)] = has_own_queue;
+    /* If all began at one shard, the first streams would keep taking each other's blocks, and never come to a
+     * spare one further on. */
+    search.shard = shard_of(stream);
+    search.seen_busy[search.shard] = has_own_queue;
     status = take_idle(cache, &search, block);
     *budget = search.queries_left;
     if (*block)
@@ -216,7 +219,7 @@ void cache_init(struct cache *cache, sluice_device *device, sluice_memory_kind k
 
 sluice_status cache_grow(struct cache *cache, uint64_t stream, size_t bytes, struct block **block)
 {
-    struct block *made = malloc(sizeof *made);
+    struct block *made = padded_alloc(sizeof *made);
     if (!made)
         return device_lacks_host_memory(cache->device, "allocate memory");
     bytes = bytes < size_of_class(0) ? size_of_class(0) : bytes;
@@ -227,7 +230,7 @@ sluice_status cache_grow(struct cache *cache, uint64_t stream, size_t bytes, str
     sluice_status status =
         DEVICE_CALL(cache->device, "allocate memory", memory_alloc, cache->kind, bytes, &made->memory);
     if (status != SLUICE_OK) {
-        free(made);
+        padded_free(made);
         return status;
     }
     cache->held += bytes;

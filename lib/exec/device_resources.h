@@ -21,6 +21,7 @@ struct priority_resources {
 struct device_resources {
     struct attachment attachment;
     sluice_device *device;
+    char padding[CACHE_LINE_PAIR]; /* Every call reads the above, and the first lock is written. */
     struct priority_resources by_priority[PRIORITIES];
     struct fair_lock full_device_lock; /* See device_cache.c. */
     _Atomic(void *) copy_stream;       /* See copy_stream.h. */

@@ -49,7 +49,8 @@ struct queue_shard {
 };
 
 struct free_queues {
-    struct fork_safe_lock *locks; /* One for each shard. */
+    struct fork_safe_lock *locks;  /* One for each shard. */
+    char padding[CACHE_LINE_PAIR]; /* Every call reads the above, and the first shard is written. */
     struct queue_shard shards[SHARDS];
 };
 

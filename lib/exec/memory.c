@@ -14,7 +14,8 @@ sluice_status sluice_exec_alloc(const sluice_exec *exec, sluice_memory_kind kind
         status = allocation_check_kind(kind);
     if (status != SLUICE_OK || bytes == 0)
         return status;
-    struct allocation allocation = {.bytes = bytes, .kind = kind, .shard = shard_of(exec->identity)};
+    unsigned shard = ranked_shard_of(priority_classes[exec->priority].rank, exec->identity);
+    struct allocation allocation = {.bytes = bytes, .kind = kind, .shard = shard};
     status = device_retain_in(exec->stream.device, allocation.shard);
     if (status != SLUICE_OK)
         return status;

@@ -41,6 +41,12 @@ static void allocate_and_free(const sluice_exec *exec, sluice_memory_kind kind)
     assert_ok(sluice_exec_free(exec, allocate(exec, kind, BYTES)));
 }
 
+static void free_and_sync(const sluice_exec *exec, void *memory)
+{
+    assert_ok(sluice_exec_free(exec, memory));
+    assert_ok(sluice_exec_sync(exec));
+}
+
 /* Leaves that many pinned blocks behind a gate. They are made first, as making one may wait for the gate. */
 static struct gate *queue_frees(int streams, int blocks)
 {
@@ -106,13 +112,31 @@ TEST(idle_block_is_found_behind_other_streams_backlogs)
         struct gate *gate = queue_frees(busy, BACKLOG);
         for (int i = 0; i < 50; i++) {
             const sluice_exec *freer = &execs[busy + i % 2], *taker = &execs[busy + i / 2 % 2];
-            assert_ok(sluice_exec_free(freer, memory));
-            assert_ok(sluice_exec_sync(freer));
+            free_and_sync(freer, memory);
             assert_ptr_equal(allocate(taker, SLUICE_MEMORY_PINNED, BYTES), memory);
         }
         assert_int_equal(usage_of(SLUICE_MEMORY_PINNED).held, (BACKLOG + 1) * BYTES);
         assert_ok(sluice_exec_free(&execs[0], memory));
         gate_open(gate);
+        close_all();
+    }
+}
+
+TEST(two_streams_do_not_keep_taking_one_block_from_each_other_beside_a_spare)
+{
+    for (int first = 0; first < STREAMS; first++) {
+        open_all();
+        const sluice_exec *users[] = {&execs[first], &execs[(first + 1) % STREAMS]};
+        const sluice_exec *retired = &execs[(first + 2) % STREAMS];
+        void *spare = allocate(retired, SLUICE_MEMORY_PINNED, BYTES), *latest[2];
+        free_and_sync(users[0], allocate(users[0], SLUICE_MEMORY_PINNED, BYTES));
+        free_and_sync(retired, spare);
+        for (int turn = 0; turn < 6; turn++) {
+            latest[turn % 2] = allocate(users[turn % 2], SLUICE_MEMORY_PINNED, BYTES);
+            free_and_sync(users[turn % 2], latest[turn % 2]);
+        }
+        assert_ptr_not_equal(latest[0], latest[1]);
+        assert_int_equal(usage_of(SLUICE_MEMORY_PINNED).held, 2 * BYTES);
         close_all();
     }
 }
@@ -171,8 +195,7 @@ TEST(limit_reaches_idle_blocks_behind_a_backlog)
     struct gate *gate = queue_frees(1, BACKLOG);
     assert_ok(sluice_memory_set_limit(world.device, SLUICE_MEMORY_PINNED, 0));
     for (int i = 0; i < COUNT(idle); i++) {
-        assert_ok(sluice_exec_free(&execs[1], idle[i]));
-        assert_ok(sluice_exec_sync(&execs[1]));
+        free_and_sync(&execs[1], idle[i]);
         size_t larger_ones = ((size_t)BYTES << COUNT(idle)) - ((size_t)BYTES << i);
         assert_int_equal(usage_of(SLUICE_MEMORY_PINNED).held, (size_t)BACKLOG * BYTES + larger_ones);
     }
@@ -280,6 +303,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(allocation_and_free_make_a_few_queries_however_many_frees_are_queued),
         cmocka_unit_test(trim_asks_once_about_each_busy_stream),
         cmocka_unit_test(idle_block_is_found_behind_other_streams_backlogs),
+        cmocka_unit_test(two_streams_do_not_keep_taking_one_block_from_each_other_beside_a_spare),
         cmocka_unit_test(searches_of_two_sizes_do_not_keep_each_other_from_idle_blocks),
         cmocka_unit_test(limit_reaches_idle_blocks_behind_a_backlog),
         cmocka_unit_test(each_of_many_live_blocks_is_freed_once),

@@ -142,6 +142,13 @@ TEST(events_mark_order_and_time_work)
     /* The events enclose the wait that timed out, and our own clock encloses them. */
     assert_in_range((int64_t)us, 4900, rig_now_us() - before + 100);
     assert_ok(sluice_stream_sync(follower));
+
+    /* Recorded again, on an idle stream, the start comes after the end. */
+    assert_ok(sluice_event_record(start, stream));
+    assert_ok(sluice_event_sync(start));
+    assert_ok(sluice_event_elapsed(end, start, &us));
+    assert_true(us >= 0);
+
     assert_ok(sluice_event_destroy(start));
     assert_ok(sluice_event_create(world.device, 0, &start));
     assert_fails(sluice_event_elapsed(start, end, &us), SLUICE_ERR_INVALID, "SLUICE_EVENT_TIMING");

@@ -4,6 +4,7 @@
 #include "backend/host/records.h"
 #include "backend/host/stream.h"
 #include "backend/pause.h"
+#include "base/padded.h"
 #include "base/process.h"
 
 #include <search.h>
@@ -73,10 +74,10 @@ static sluice_status device_properties(int device, sluice_device_properties *out
 static sluice_status stream_create(int device, struct stream_traits traits, void **native)
 {
     (void)device;
-    struct host_stream *stream = malloc(sizeof *stream);
+    struct host_stream *stream = padded_alloc(sizeof *stream);
     struct queue *queue = stream ? queue_create() : NULL;
     if (!queue) {
-        free(stream);
+        padded_free(stream);
         return from_errno(ENOMEM);
     }
     host_pause_apply(queue, traits.rank);
@@ -86,7 +87,7 @@ static sluice_status stream_create(int device, struct stream_traits traits, void
     process_unlock();
     if (!is_listed) {
         queue_destroy(queue);
-        free(stream);
+        padded_free(stream);
         return from_errno(ENOMEM);
     }
     *native = stream;
@@ -103,7 +104,7 @@ static sluice_status stream_destroy(int device, void *native)
     tdelete(stream, &live_streams, by_address);
     process_unlock();
     queue_destroy(stream->queue);
-    free(stream);
+    padded_free(stream);
     return SLUICE_OK;
 }
 
@@ -199,10 +200,10 @@ static sluice_status stream_transfer(int device, void *native, const struct tran
 static sluice_status event_create(int device, unsigned flags, void **native)
 {
     (void)device, (void)flags;
-    struct host_event *event = malloc(sizeof *event);
+    struct host_event *event = padded_alloc(sizeof *event);
     struct marker *marker = event ? marker_create() : NULL;
     if (!marker) {
-        free(event);
+        padded_free(event);
         return from_errno(ENOMEM);
     }
     *event = (struct host_event){marker, process_epoch()};
@@ -217,7 +218,7 @@ static sluice_status event_destroy(int device, void *native)
     if (is_inherited(event->epoch))
         return SLUICE_ERR_FORKED;
     marker_destroy(event->marker);
-    free(event);
+    padded_free(event);
     return SLUICE_OK;
 }
 

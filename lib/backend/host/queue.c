@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/list.h"
+#include "base/padded.h"
 #include "base/thread.h"
 
 #include <errno.h>
@@ -61,7 +62,7 @@ static void await(pthread_cond_t *change, pthread_mutex_t *lock)
 
 struct queue *queue_create(void)
 {
-    struct queue *queue = malloc(sizeof *queue);
+    struct queue *queue = padded_alloc(sizeof *queue);
     if (queue)
         *queue = (struct queue){.lock = PTHREAD_MUTEX_INITIALIZER, .has_work = PTHREAD_COND_INITIALIZER};
     return queue;
@@ -77,7 +78,7 @@ static void queue_free(struct queue *queue)
 {
     pthread_cond_destroy(&queue->has_work);
     pthread_mutex_destroy(&queue->lock);
-    free(queue);
+    padded_free(queue);
 }
 
 static void run(struct queue *queue, const struct task *task)
@@ -271,7 +272,7 @@ static void point_release(struct point *point)
         return;
     pthread_cond_destroy(&point->was_reached);
     pthread_mutex_destroy(&point->lock);
-    free(point);
+    padded_free(point);
 }
 
 /* This and point_await() each use up a reference. */
@@ -305,7 +306,7 @@ static void point_await(void *arg)
 
 struct marker *marker_create(void)
 {
-    struct marker *marker = malloc(sizeof *marker);
+    struct marker *marker = padded_alloc(sizeof *marker);
     if (marker)
         *marker = (struct marker){.lock = PTHREAD_MUTEX_INITIALIZER};
     return marker;
@@ -315,7 +316,7 @@ void marker_destroy(struct marker *marker)
 {
     point_release(marker->point);
     pthread_mutex_destroy(&marker->lock);
-    free(marker);
+    padded_free(marker);
 }
 
 /* A new reference, or NULL if the marker was never placed. */
@@ -329,16 +330,29 @@ static struct point *marker_point(struct marker *marker)
     return point;
 }
 
+/* A point that only its marker holds has been reached, and can be reached anew without anyone noticing. */
+static bool reach_again(struct marker *marker)
+{
+    pthread_mutex_lock(&marker->lock);
+    bool is_unshared = marker->point && atomic_load(&marker->point->references) == 1;
+    if (is_unshared)
+        marker->point->when = clock_now();
+    pthread_mutex_unlock(&marker->lock);
+    return is_unshared;
+}
+
 int marker_place(struct marker *marker, struct queue *queue)
 {
-    struct point *point = malloc(sizeof *point);
+    if (queue_is_idle(queue) && reach_again(marker))
+        return 0;
+    struct point *point = padded_alloc(sizeof *point);
     if (!point)
         return ENOMEM;
     *point = (struct point){
         .references = 2, .lock = PTHREAD_MUTEX_INITIALIZER, .was_reached = PTHREAD_COND_INITIALIZER};
     int error = queue_note(queue, point_reach, point);
     if (error) {
-        free(point);
+        padded_free(point);
         return error;
     }
 

@@ -14,10 +14,10 @@ static inline void *padded_alloc(size_t bytes)
     return start ? start + CACHE_LINE : NULL;
 }
 
-/* It must not be NULL. */
 static inline void padded_free(void *object)
 {
-    free((char *)object - CACHE_LINE);
+    if (object)
+        free((char *)object - CACHE_LINE);
 }
 
 #endif

@@ -165,8 +165,8 @@ static sluice_status reuse(struct cache *cache, uint64_t stream, int size_class,
 
     struct search search = search_begin(cache, size_class, *budget);
     search.least_bytes = bytes;
-    /* If all began at one shard, the first streams would keep taking each other's blocks, and never come to a
-     * spare one further on. */
+    /* If all began at one shard, the first streams would keep taking each other's blocks, and not come to a
+     * new queue further on. A queue that was seen busy is still used only when no new one is idle. */
     search.shard = shard_of(stream);
     search.seen_busy[search.shard] = has_own_queue;
     status = take_idle(cache, &search, block);

@@ -24,7 +24,7 @@ struct cache {
     _Atomic uint64_t held;
     _Atomic size_t limit;
     _Atomic size_t query_budget; /* See cache.c. */
-    /* Where a search of each class, or of all, last ran out of queries. The next resumes after it. */
+    /* Where the second round of a search of each class, or of all, last ran out of queries. */
     _Atomic uint8_t last_shard[SIZE_CLASSES], last_shard_of_any;
     char padding[CACHE_LINE_PAIR];
     struct free_queues freed;

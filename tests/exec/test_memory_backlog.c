@@ -122,7 +122,7 @@ TEST(idle_block_is_found_behind_other_streams_backlogs)
     }
 }
 
-TEST(two_streams_do_not_keep_taking_one_block_from_each_other_beside_a_spare)
+TEST(two_streams_stop_trading_a_block_beside_a_spare_that_was_never_busy)
 {
     for (int first = 0; first < STREAMS; first++) {
         open_all();
@@ -303,7 +303,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(allocation_and_free_make_a_few_queries_however_many_frees_are_queued),
         cmocka_unit_test(trim_asks_once_about_each_busy_stream),
         cmocka_unit_test(idle_block_is_found_behind_other_streams_backlogs),
-        cmocka_unit_test(two_streams_do_not_keep_taking_one_block_from_each_other_beside_a_spare),
+        cmocka_unit_test(two_streams_stop_trading_a_block_beside_a_spare_that_was_never_busy),
         cmocka_unit_test(searches_of_two_sizes_do_not_keep_each_other_from_idle_blocks),
         cmocka_unit_test(limit_reaches_idle_blocks_behind_a_backlog),
         cmocka_unit_test(each_of_many_live_blocks_is_freed_once),

@@ -143,11 +143,13 @@ TEST(events_mark_order_and_time_work)
     assert_in_range((int64_t)us, 4900, rig_now_us() - before + 100);
     assert_ok(sluice_stream_sync(follower));
 
-    /* Recorded again, on an idle stream, the start comes after the end. */
-    assert_ok(sluice_event_record(start, stream));
-    assert_ok(sluice_event_sync(start));
-    assert_ok(sluice_event_elapsed(end, start, &us));
-    assert_true(us >= 0);
+    /* Recorded again on the idle stream, the event moves on. */
+    double later_us;
+    usleep(1000);
+    assert_ok(sluice_event_record(end, stream));
+    assert_ok(sluice_event_sync(end));
+    assert_ok(sluice_event_elapsed(start, end, &later_us));
+    assert_true(later_us > us + 500);
 
     assert_ok(sluice_event_destroy(start));
     assert_ok(sluice_event_create(world.device, 0, &start));

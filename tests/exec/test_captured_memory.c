@@ -94,8 +94,7 @@ TEST(memory_allocated_in_a_capture_is_freed_after_each_replay)
         assert_graph_filled(on, memory, 2);
         assert_int_equal(usage_of(SLUICE_MEMORY_DEVICE).in_use, 0);
         assert_fails(sluice_memory_free(world.device, memory), SLUICE_ERR_INVALID, "use sluice_exec_free");
-        assert_ok(sluice_exec_free(on, memory));
-        assert_ok(sluice_exec_sync(on));
+        free_and_sync(on, memory);
     }
     assert_ok(sluice_exec_close(&urgent));
     close_executor();

@@ -33,8 +33,7 @@ TEST(free_waits_for_earlier_work_while_the_caller_and_other_streams_do_not)
         void *warm[] = {allocate(&other, (sluice_memory_kind)kind, 5000),
                         allocate(&other, (sluice_memory_kind)kind, 5000)};
         assert_ok(sluice_exec_free(&other, warm[0]));
-        assert_ok(sluice_exec_free(&other, warm[1]));
-        assert_ok(sluice_exec_sync(&other));
+        free_and_sync(&other, warm[1]);
 
         long stalls = simulated_counts().stalls;
         void *result = allocate(&normal, SLUICE_MEMORY_DEVICE, 5000);
@@ -48,8 +47,7 @@ TEST(free_waits_for_earlier_work_while_the_caller_and_other_streams_do_not)
         void *next = allocate(&other, (sluice_memory_kind)kind, 5000);
         assert_ptr_not_equal(next, memory);
         assert_ok(sluice_exec_fill(&other, next, 2, 5000));
-        assert_ok(sluice_exec_free(&other, next));
-        assert_ok(sluice_exec_sync(&other));
+        free_and_sync(&other, next);
         assert_int_equal(gate_passed(gate), 0);
         assert_int_equal(simulated_counts().stalls, stalls);
 
@@ -73,8 +71,7 @@ TEST(freed_memory_is_reused_so_what_is_held_stays_flat)
             assert_true(usage.held >= MEGABYTE);
             held = i == 0 ? usage.held : held;
             assert_int_equal(usage.held, held);
-            assert_ok(sluice_exec_free(exec, memory));
-            assert_ok(sluice_exec_sync(exec));
+            free_and_sync(exec, memory);
         }
         assert_int_equal(usage_of((sluice_memory_kind)kind).in_use, 0);
     }
@@ -89,8 +86,7 @@ TEST(pinned_blocks_are_large_enough_and_at_most_a_quarter_larger)
             void *memory = allocate(&normal, SLUICE_MEMORY_PINNED, bytes);
             memset(memory, 0, bytes);
             assert_in_range(usage_of(SLUICE_MEMORY_PINNED).held, bytes, bytes + bytes / 4);
-            assert_ok(sluice_exec_free(&normal, memory));
-            assert_ok(sluice_exec_sync(&normal));
+            free_and_sync(&normal, memory);
             assert_ok(sluice_memory_trim(world.device, SLUICE_MEMORY_PINNED, 0));
         }
     close_all();
@@ -100,8 +96,7 @@ TEST(each_priority_keeps_its_own_pinned_memory)
 {
     open_all();
     void *kept = allocate(&urgent, SLUICE_MEMORY_PINNED, 1000);
-    assert_ok(sluice_exec_free(&normal, kept));
-    assert_ok(sluice_exec_sync(&normal));
+    free_and_sync(&normal, kept);
     void *background = allocate(&normal, SLUICE_MEMORY_PINNED, 1000);
     assert_ptr_not_equal(background, kept);
     assert_ptr_equal(allocate(&urgent, SLUICE_MEMORY_PINNED, 1000), kept);
@@ -116,8 +111,7 @@ static void allocate_and_free(sluice_memory_kind kind, size_t bytes, int count)
     for (int i = 0; i < count; i++)
         blocks[i] = allocate(&normal, kind, bytes);
     for (int i = 0; i < count; i++) {
-        assert_ok(sluice_exec_free(&normal, blocks[i]));
-        assert_ok(sluice_exec_sync(&normal));
+        free_and_sync(&normal, blocks[i]);
     }
 }
 
@@ -178,8 +172,7 @@ TEST(urgent_allocation_in_nearly_full_memory_neither_waits_nor_corrupts)
     assert_status(sluice_exec_alloc(&other, SLUICE_MEMORY_DEVICE, most, &wanted), SLUICE_ERR_NO_MEMORY);
     void *small = allocate(&urgent, SLUICE_MEMORY_DEVICE, 4096);
     assert_ok(sluice_exec_fill(&urgent, small, 2, 4096));
-    assert_ok(sluice_exec_free(&urgent, small));
-    assert_ok(sluice_exec_sync(&urgent));
+    free_and_sync(&urgent, small);
     assert_int_equal(gate_passed(gate), 0);
 
     gate_open(gate);

@@ -41,12 +41,6 @@ static void allocate_and_free(const sluice_exec *exec, sluice_memory_kind kind)
     assert_ok(sluice_exec_free(exec, allocate(exec, kind, BYTES)));
 }
 
-static void free_and_sync(const sluice_exec *exec, void *memory)
-{
-    assert_ok(sluice_exec_free(exec, memory));
-    assert_ok(sluice_exec_sync(exec));
-}
-
 /* Leaves that many pinned blocks behind a gate. They are made first, as making one may wait for the gate. */
 static struct gate *queue_frees(int streams, int blocks)
 {

@@ -101,8 +101,7 @@ TEST(free_gives_nothing_back_to_the_driver_without_a_limit)
         blocks[i] = allocate(&first, SLUICE_MEMORY_DEVICE, 16 << 20);
     uint64_t held = usage_of(SLUICE_MEMORY_DEVICE).held;
     for (int i = 0; i < COUNT(blocks); i++) {
-        assert_ok(sluice_exec_free(&first, blocks[i]));
-        assert_ok(sluice_exec_sync(&first));
+        free_and_sync(&first, blocks[i]);
     }
     assert_int_equal(usage_of(SLUICE_MEMORY_DEVICE).held, held);
     close_both();
@@ -162,8 +161,7 @@ TEST(full_device_gives_up_idle_blocks_of_other_sizes_and_does_not_round_up)
 {
     need_sluices_own_cache();
     open_both();
-    assert_ok(sluice_exec_free(&first, allocate(&first, SLUICE_MEMORY_DEVICE, per_cent_of_device(40))));
-    assert_ok(sluice_exec_sync(&first));
+    free_and_sync(&first, allocate(&first, SLUICE_MEMORY_DEVICE, per_cent_of_device(40)));
     void *small = allocate(&second, SLUICE_MEMORY_DEVICE, BYTES);
     void *large = allocate(&second, SLUICE_MEMORY_DEVICE, per_cent_of_device(95));
     assert_in_range(usage_of(SLUICE_MEMORY_DEVICE).held, per_cent_of_device(95), per_cent_of_device(96));
@@ -181,8 +179,7 @@ TEST(full_device_serves_a_stream_from_its_own_queued_free_and_never_stalls_in_va
 {
     need_sluices_own_cache();
     open_both();
-    assert_ok(sluice_exec_free(&second, allocate(&second, SLUICE_MEMORY_DEVICE, BYTES)));
-    assert_ok(sluice_exec_sync(&second));
+    free_and_sync(&second, allocate(&second, SLUICE_MEMORY_DEVICE, BYTES));
     struct gate *gate = gate_create();
     gate_hold(gate, first.stream);
     void *large = allocate(&first, SLUICE_MEMORY_DEVICE, per_cent_of_device(85)), *refused;

@@ -25,6 +25,12 @@ void *allocate(const sluice_exec *exec, sluice_memory_kind kind, size_t bytes)
     return memory;
 }
 
+void free_and_sync(const sluice_exec *exec, void *memory)
+{
+    assert_ok(sluice_exec_free(exec, memory));
+    assert_ok(sluice_exec_sync(exec));
+}
+
 sluice_memory_usage usage_of(sluice_memory_kind kind)
 {
     sluice_memory_usage usage;

@@ -136,6 +136,7 @@ sluice_owned_stream *make_stream(void);
 sluice_exec open_exec(sluice_pool *pool, sluice_priority priority);
 sluice_exec wrap_exec(sluice_stream stream);
 void *allocate(const sluice_exec *exec, sluice_memory_kind kind, size_t bytes);
+void free_and_sync(const sluice_exec *exec, void *memory);
 sluice_memory_usage usage_of(sluice_memory_kind kind);
 
 /* Waits for the executor, and asserts that each byte of any kind of memory has that value. */

@@ -39,8 +39,7 @@ static void use_memory_and_kernels(const sluice_exec *exec, double *numbers)
         assert_ok(sluice_exec_copy_2d(exec, numbers, 50, memory, 100, 10, 10));
         assert_ok(sluice_exec_copy(exec, memory, numbers, 10));
         assert_ok(sluice_exec_copy(exec, pageable, memory, 1000));
-        assert_ok(sluice_exec_free(exec, memory));
-        assert_ok(sluice_exec_sync(exec));
+        free_and_sync(exec, memory);
         assert_ok(sluice_memory_trim(world.device, (sluice_memory_kind)kind, 0));
     }
     assert_ok(sluice_prepare(exec, set_and_sum));
